@@ -1,0 +1,1 @@
+"""The ``elliptope`` command. Its modules load numerical libraries only when a command runs."""

@@ -1,0 +1,54 @@
+"""The entry point: dispatch to a command, and turn errors into messages and exit statuses."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from elliptope import __version__
+from elliptope.cli.report import printable
+from elliptope.core.errors import ConvergenceError, ElliptopeError, InfeasibleError
+
+app = App(
+    name="elliptope",
+    help="Draw, repair, complete and estimate correlation matrices under constraints.",
+    help_epilogue="Exit status: 0 done; 1 invalid matrix or infeasible request; 2 bad input; 3 no convergence.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for name, target, summary in [
+    ("sample", "sample:app", "Draw random correlation matrices."),
+    ("check", "check:check", "Say whether a matrix is valid, and if not, which variables conflict."),
+    ("repair", "repair:repair", "Find the nearest valid matrix."),
+    ("complete", "complete:complete", "Fill the gaps of a matrix."),
+    ("fit", "fit:fit", "Estimate correlations by maximum likelihood."),
+    ("simulate", "simulate:simulate", "Draw Gaussian observations with given correlations."),
+    ("benchmark", "benchmark:benchmark", "Score methods of graph inference against known graphs."),
+]:
+    app.command(f"elliptope.cli.{target}", name=name, help=summary)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+    except InfeasibleError as error:
+        return _fail(str(error), 1)
+    except ConvergenceError as error:
+        return _fail(str(error), 3)
+    except (ElliptopeError, CycloptsError) as error:
+        return _fail(str(error), 2)
+    except MemoryError:
+        return _fail("Out of memory. Ask for less, or close other programs.", 2)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", 130)
+
+
+def _fail(message: str, status: int) -> int:
+    print("elliptope:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return status
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

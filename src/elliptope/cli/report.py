@@ -1,0 +1,41 @@
+"""Print a command's summary, for people or as JSON."""
+
+import json
+import math
+import sys
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+
+def printable(text: object) -> str:
+    """Escape control characters, so that a label cannot drive the terminal, and what it cannot show."""
+    escaped = "".join(
+        ascii(character)[1:-1] if unicodedata.category(character) in {"Cc", "Cf", "Zl", "Zp"} else character
+        for character in str(text)
+    )
+    encoding = sys.stdout.encoding or "utf-8"
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def columns(rows: Iterable[Sequence[object]]) -> list[str]:
+    """Lay rows out as aligned lines. Floats get six significant digits."""
+    cells = [[f"{cell:.6g}" if isinstance(cell, float) else printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def report(facts: Mapping[str, Any], lines: Iterable[str], *, as_json: bool) -> None:
+    """Print `facts` as JSON, or else `lines`."""
+    print(json.dumps(_plain(facts), indent=2, default=str) if as_json else "\n".join(map(printable, lines)))
+
+
+def _plain(value: Any) -> Any:
+    """Convert NumPy values to Python's, and NaN and infinity, which JSON lacks, to null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

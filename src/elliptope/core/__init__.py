@@ -1,0 +1,1 @@
+"""Errors, checks, labels, parametrisations and threads: what every other layer builds on."""

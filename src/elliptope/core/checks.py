@@ -1,0 +1,70 @@
+"""Turn arguments into plain numbers and float64 arrays, or say what is wrong with them."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from elliptope.core.errors import InputError
+from elliptope.core.types import FloatArray, Seed
+
+
+def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
+    """Return a whole number of at least `minimum`. A whole float such as 1e6 counts."""
+    try:
+        count = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+    except TypeError:
+        count = None
+    if count is None or isinstance(value, bool):
+        raise InputError(f"{name} must be a whole number, got {value!r}.")
+    if count < minimum:
+        raise InputError(f"{name} must be at least {minimum}, got {count}.")
+    return count
+
+
+def as_real(value: Any, name: str) -> float:
+    """Return a finite float."""
+    try:
+        number = math.nan if isinstance(value, str | bytes | np.complexfloating) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{name} must be a finite number, got {value!r}.")
+    return number
+
+
+def as_positive(value: Any, name: str) -> float:
+    """Return a finite float above zero."""
+    number = as_real(value, name)
+    if number <= 0:
+        raise InputError(f"{name} must be positive, got {number:g}.")
+    return number
+
+
+def as_floats(value: Any, name: str) -> FloatArray:
+    """Return a float64 array, with NaN where a value is masked or missing.
+
+    The result may share memory with `value`, so never write to it.
+    """
+    try:
+        if isinstance(value, np.ma.MaskedArray):
+            value = np.where(np.ma.getmaskarray(value), np.nan, value.data)
+        elif hasattr(value, "iloc"):
+            value = value.to_numpy(na_value=np.nan) if value.isna().to_numpy().any() else value.to_numpy()
+        array = np.asarray(value)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}.") from error
+
+
+def as_generator(rng: Seed) -> np.random.Generator:
+    """Return the Generator that a seed stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The seed must be a whole number of at least 0 or a numpy.random.Generator, got {rng!r}."
+        ) from error

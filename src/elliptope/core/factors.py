@@ -1,0 +1,23 @@
+"""Cholesky factors of matrices that may be singular."""
+
+import numpy as np
+
+from elliptope.core.types import FloatArray
+
+
+def semidefinite_cholesky(matrices: FloatArray) -> FloatArray:
+    """Return lower factors of a stack that is positive semidefinite to rounding."""
+    try:
+        return np.asarray(np.linalg.cholesky(matrices), dtype=np.float64)
+    except np.linalg.LinAlgError:
+        if matrices.ndim > 2:
+            return np.stack([semidefinite_cholesky(matrix) for matrix in matrices])
+    eigenvalues, vectors = np.linalg.eigh(matrices)
+    return triangular_root(vectors * np.sqrt(np.maximum(eigenvalues, 0)))
+
+
+def triangular_root(roots: FloatArray) -> FloatArray:
+    """Return the lower factors of TT' from square matrices T, by QR, which stays exact for singular ones."""
+    lower = np.swapaxes(np.linalg.qr(np.swapaxes(roots, -1, -2), mode="r"), -1, -2)
+    signs = np.where(np.diagonal(lower, axis1=-2, axis2=-1) < 0, -1.0, 1.0)
+    return np.asarray(np.tril(lower * signs[..., None, :]))

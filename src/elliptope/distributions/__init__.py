@@ -1,0 +1,1 @@
+"""Laws of random correlation matrices, and the engine that draws from them."""

@@ -1,0 +1,1 @@
+"""Maximum likelihood for correlations when the variances are known."""

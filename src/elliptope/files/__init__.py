@@ -1,0 +1,1 @@
+"""Read and write matrices, observations, graphs and draws."""

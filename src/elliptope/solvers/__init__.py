@@ -1,0 +1,1 @@
+"""Repair, complete and diagnose correlation matrices."""
