@@ -3,5 +3,7 @@ from .core.errors import ElliptopeError as ElliptopeError
 from .core.errors import InfeasibleError as InfeasibleError
 from .core.errors import InputError as InputError
 from .distributions.base import Distribution as Distribution
+from .solvers.nearest import NearestResult as NearestResult
+from .solvers.nearest import nearest as nearest
 
 __version__: str
