@@ -14,7 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, *, cache: bool, **options: Any) -> Function:
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(**options)(function)
     if cache:
         with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process instead.
             compiled.enable_caching()
@@ -29,6 +30,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Calling it from Python would crash."""
     return _compile(function, cache=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def lean_helper(function: Function) -> Function:
+    """Compile a `helper` that allocates nothing. It counts no references, which is costly in an inner loop."""
+    return _compile(function, cache=False, no_cpython_wrapper=True, forceinline=True, _nrt=False)
 
 
 def reduction(function: Function) -> Function:

@@ -1,0 +1,25 @@
+"""Work through a stack of matrices in cache-sized pieces, on threads."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from elliptope.core.threads import run_tasks
+from elliptope.core.types import FloatArray
+
+_PIECE_ENTRIES = 2**17
+
+
+def map_stack(function: Callable[[FloatArray], FloatArray], stack: FloatArray, shape: tuple[int, ...]) -> FloatArray:
+    """Apply `function` to pieces of shape (k, p, p) of a matrix or a stack. Each matrix gives a result of `shape`."""
+    dim = stack.shape[-1]
+    flat = stack.reshape(-1, dim, dim)
+    out = np.empty((len(flat), *shape))
+    step = max(1, _PIECE_ENTRIES // dim**2)
+
+    def apply(index: int) -> None:
+        piece = slice(index * step, (index + 1) * step)
+        out[piece] = function(flat[piece])
+
+    run_tasks(apply, -(-len(flat) // step))
+    return out.reshape(*stack.shape[:-2], *shape)
