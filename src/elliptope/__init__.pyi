@@ -1,3 +1,4 @@
+from . import graphs as graphs
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import ElliptopeError as ElliptopeError
 from .core.errors import InfeasibleError as InfeasibleError
