@@ -82,12 +82,18 @@ def run_tasks(task: Callable[[int], None], count: int, workers: int | None = Non
             _run_on_threads(task, count, threads)
 
 
+def stop_if_cancelled() -> None:
+    """End the current task if Ctrl-C has reached another thread of its run. A long task calls this as it goes."""
+    if isinstance(getattr(_this_thread, "failures", {}).get(-1), KeyboardInterrupt):
+        raise KeyboardInterrupt
+
+
 def _run_on_threads(task: Callable[[int], None], count: int, threads: int) -> None:
     indices, lock = itertools.count(), threading.Lock()
     failures: dict[int, BaseException] = {}
 
     def work() -> None:
-        _this_thread.in_task = True
+        _this_thread.in_task, _this_thread.failures = True, failures
         index = -1
         try:
             while not failures:
@@ -99,7 +105,7 @@ def _run_on_threads(task: Callable[[int], None], count: int, threads: int) -> No
         except BaseException as error:
             failures[-1 if isinstance(error, KeyboardInterrupt) else index] = error
         finally:
-            _this_thread.in_task = False
+            _this_thread.in_task, _this_thread.failures = False, {}
 
     # Threads live for one call only, which leaves nothing behind to break a later fork.
     helpers = [threading.Thread(target=work, name="elliptope", daemon=True) for _ in range(threads - 1)]
