@@ -22,4 +22,4 @@ def map_stack(function: Callable[[FloatArray], FloatArray], stack: FloatArray, s
         out[piece] = function(flat[piece])
 
     run_tasks(apply, -(-len(flat) // step))
-    return out.reshape(*stack.shape[:-2], *shape)
+    return out.reshape(stack.shape[:-2] + shape)

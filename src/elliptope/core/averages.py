@@ -1,0 +1,133 @@
+"""The weighted average correlation, and the range that it can take."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from elliptope.core.checks import as_real
+from elliptope.core.errors import InfeasibleError, InputError
+from elliptope.core.labels import align_vector, name_variables, split_dim, split_matrix
+from elliptope.core.matrices import require_finite
+from elliptope.core.types import Dim, FloatArray, Labels
+
+END_TOLERANCE = 5e-13
+"""An average this close to an end of its range counts as that end."""
+_WIDEST_WEIGHT_RATIO = 1e12
+
+
+def as_weights(weights: Any, dim: int, labels: Labels | None) -> FloatArray:
+    """Return one positive weight per variable, in the order of `labels`. None means equal weights."""
+    if dim < 2:
+        raise InputError("An average correlation needs at least 2 variables, and there is 1.")
+    if weights is None:
+        return np.ones(dim)
+    values = align_vector(weights, "weights", dim, labels)
+    if len(faults := np.flatnonzero(~((values > 0) & np.isfinite(values)))):
+        raise InputError(
+            f"weights must be positive and finite, but variable {name_variables(labels, faults[:1].tolist())} "
+            f"has {values[faults[0]]:g}. Give it a positive weight, or leave the variable out."
+        )
+    if values.min() < values.max() / _WIDEST_WEIGHT_RATIO:
+        raise InputError(
+            f"weights run from {values.min():g} to {values.max():g}, and may differ by a factor of "
+            f"{_WIDEST_WEIGHT_RATIO:g} at most. Raise the smallest, or leave its variable out."
+        )
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Weighting:
+    """Sums of the weights σ, arranged so that nothing cancels when one weight dominates.
+
+    With unit vectors t behind the variables, the average correlation ρ fixes the length s of Σσt:
+    s² = Σσ² + ρ Σ_{i≠j} σ_i σ_j.
+    """
+
+    weights: FloatArray
+    """Scaled so that the largest is 1."""
+    others: float
+    """The sum of all weights but one largest."""
+    other_squares: float
+    cross: float
+    """Σ_{i≠j} σ_i σ_j."""
+
+    @classmethod
+    def of(cls, weights: FloatArray) -> "Weighting":
+        scaled = weights / weights.max()
+        ascending = np.sort(scaled)
+        others = ascending[:-1]
+        return cls(scaled, float(others.sum()), float(others @ others), 2 * float(ascending[1:] @ others.cumsum()))
+
+    @property
+    def lowest(self) -> float:
+        """The lowest average: where s is 0, or else where all others oppose the largest weight."""
+        opposed = min(self.others, 1.0)
+        return max(-1.0, (opposed * (opposed - 2) - self.other_squares) / self.cross)
+
+    def attainable(self, average: Any) -> float:
+        """Return the average as a float within its range, or raise with that range."""
+        value = as_real(average, "average")
+        if not self.lowest - END_TOLERANCE <= value <= 1 + END_TOLERANCE:
+            weighted = "" if self.weights.min() == 1 else " with these weights"
+            raise InfeasibleError(
+                f"No correlation matrix has the average {value:.15g}. For {len(self.weights)} variables{weighted} "
+                f"it must be at least {self.lowest:.15g} and at most 1."
+            )
+        return self.lowest if value < self.lowest + END_TOLERANCE else 1.0 if value > 1 - END_TOLERANCE else value
+
+    def length(self, average: Any) -> tuple[Any, Any]:
+        """Return s and s - 1 for one or many averages, each to full relative accuracy."""
+        length = np.sqrt(max(1 - self.others, 0) ** 2 + self.cross * (average - self.lowest))
+        # s² - 1 in the form that is exact where it is small: when the largest weight dominates.
+        return length, (self.other_squares + self.cross * average) / (length + 1) if self.others < 1 else length - 1
+
+    def average(self, stack: FloatArray) -> FloatArray:
+        """Return the weighted average off the diagonal of each matrix."""
+        pairs = np.outer(self.weights, self.weights / self.cross)
+        np.fill_diagonal(pairs, 0)
+        return np.asarray(stack.reshape(*stack.shape[:-2], pairs.size) @ pairs.ravel())
+
+
+def average_correlation(matrix: Any, weights: Any = None) -> Any:
+    """Return the average off the diagonal, Σ σ_i σ_j C_ij / Σ σ_i σ_j over i ≠ j.
+
+    Parameters
+    ----------
+    matrix : array_like or DataFrame
+        One matrix, or a stack of them.
+    weights : array_like, Series or dict, optional
+        A positive weight σ per variable, such as its volatility or capital. Equal by default.
+
+    Returns
+    -------
+    float, or an array for a stack
+
+    Examples
+    --------
+    >>> round(average_correlation([[1, 0.2, 0.4], [0.2, 1, 0.9], [0.4, 0.9, 1]]), 12)
+    0.5
+    """
+    values, labels = split_matrix(matrix, "matrix", stack=True)
+    with np.errstate(invalid="ignore"):
+        averages = Weighting.of(as_weights(weights, values.shape[-1], labels)).average(values)
+    if not np.isfinite(averages).all():
+        require_finite(values, "matrix", labels, "To fill the gaps of a matrix, use complete.")
+    return averages if averages.ndim else float(averages)
+
+
+def average_bounds(dim: Dim, weights: Any = None) -> tuple[float, float]:
+    """Return the lowest and the highest weighted average that a correlation matrix can have.
+
+    The lowest is -1 / (p - 1) for equal weights. In general it is where the weighted sum of unit
+    vectors has its least length, max(2 max σ - Σσ, 0).
+
+    Examples
+    --------
+    >>> average_bounds(5)
+    (-0.25, 1.0)
+    """
+    size, labels = split_dim(dim)
+    if weights is None and size > 1:
+        return -1 / (size - 1), 1.0
+    return Weighting.of(as_weights(weights, size, labels)).lowest, 1.0
