@@ -1,0 +1,152 @@
+"""LKJ conditioned on fixed entries and bounds, by a fresh chain of row-wise Gibbs sweeps for each draw."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from elliptope.core.blas import UPPER, routine
+from elliptope.core.jit import kernel, lean_helper
+from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.distributions.conditioning.bounded_moves import billiard, redraw_entries
+from elliptope.distributions.conditioning.ellipsoid import (
+    border,
+    draw_change,
+    factor_free_block,
+    list_free,
+    shift_entry,
+)
+from elliptope.distributions.conditioning.row_sampler import RowSampler
+
+_dpotrf, _dpotri = routine("lapack", "dpotrf"), routine("lapack", "dpotri")
+_LARGEST_DOWNDATE = 1e7
+"""Removing a row whose residual variance is below the inverse of this would lose too many digits of the inverse."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Gibbs(RowSampler):
+    """Each sweep redraws every row given the others, with density (residual variance)^(eta - 1)."""
+
+    sweeps: int
+    joint: BoolArray
+    """The free entries that move together. Without bounds, that is all of them."""
+    bounds: FloatArray | None = None
+    """The lower and the upper bounds, stacked. With them, every free entry also moves on its own."""
+    refusals: IntArray | None = None
+    """Where to count, row by row, the joint moves that were given up."""
+
+    @property
+    def steps(self) -> int:
+        return self.sweeps * len(self.start)
+
+    def _advance(
+        self, rng: np.random.Generator, stack: FloatArray, inverses: FloatArray, first: int, stop: int
+    ) -> None:
+        refusals = np.zeros(len(self.start), np.int64) if self.refusals is None else self.refusals
+        law = (self.eta, self.free, self.joint, self.bounds)
+        _sweep(rng, *law, refusals, stack, inverses, first, stop, *self._workspace())
+
+
+@kernel
+def _sweep(
+    rng: np.random.Generator,
+    eta: float,
+    free: BoolArray,
+    joint: BoolArray,
+    bounds: FloatArray | None,
+    refusals: IntArray,
+    stack: FloatArray,
+    inverses: FloatArray,
+    first: int,
+    stop: int,
+    factor: FloatArray,
+    vectors: FloatArray,
+    places: IntArray,
+    status: IntArray,
+) -> None:
+    dim = stack.shape[1]
+    slopes, change, added, removed, room = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:]
+    for n in range(len(stack)):
+        matrix, inverse = stack[n], inverses[min(n, len(inverses) - 1)]
+        if first == 0:
+            _invert(matrix, -1, inverse, status)
+        for j in range(dim):
+            added[j] = 0.0
+        for step in range(first, stop):
+            i = step % dim
+            if list_free(free[i], dim, places) == 0:
+                continue
+            row = matrix[i]
+            residual = _remove_row(matrix, i, inverse, added, removed, slopes, status)
+            count = list_free(joint[i], dim, places)
+            slack = residual + factor_free_block(inverse, slopes, places, count, factor, status)
+            if bounds is None:
+                residual = draw_change(rng, eta, factor, count, slack, change)
+            elif count:
+                for a in range(count):
+                    j = places[a]
+                    room[0, a], room[1, a] = bounds[0, i, j] - row[j], bounds[1, i, j] - row[j]
+                reached = billiard(rng, eta, factor, count, residual, slack, change, room)
+                refusals[i] += reached < 0
+                residual, count = (residual, 0) if reached < 0 else (reached, count)
+            for a in range(count):
+                shift_entry(inverse, dim, places[a], change[a], row, slopes)
+            if bounds is not None:
+                count = list_free(free[i], dim, places)
+                low, high = bounds[0, i], bounds[1, i]
+                residual = redraw_entries(rng, eta, inverse, places, count, low, high, row, slopes, residual)
+            for a in range(count):
+                matrix[places[a], i] = row[places[a]]
+            border(slopes, dim, i, residual, added)
+        for j in range(dim):
+            for k in range(dim):
+                inverse[j, k] += added[j] * added[k]
+
+
+@lean_helper
+def _remove_row(
+    matrix: FloatArray,
+    i: int,
+    inverse: FloatArray,
+    added: FloatArray,
+    removed: FloatArray,
+    slopes: FloatArray,
+    status: IntArray,
+) -> float:
+    """Make `inverse` that of the matrix without row i, write that row's slopes, and return its residual variance.
+
+    On entry the whole inverse is `inverse` plus the outer product of `added`, so that one pass both
+    puts the previous row back and takes this one out.
+    """
+    dim = len(matrix)
+    residual = 1 / (inverse[i, i] + added[i] * added[i])
+    root = math.sqrt(residual)
+    for j in range(dim):
+        column = inverse[i, j] + added[i] * added[j]
+        slopes[j], removed[j] = -residual * column, root * column
+    if residual * _LARGEST_DOWNDATE < 1:
+        _invert(matrix, i, inverse, status)
+    else:
+        for j in range(dim):
+            plus, minus = added[j], removed[j]
+            for k in range(dim):
+                inverse[j, k] += plus * added[k] - minus * removed[k]
+    for j in range(dim):
+        inverse[i, j] = inverse[j, i] = 0.0
+    return residual
+
+
+@lean_helper
+def _invert(matrix: FloatArray, omitted: int, inverse: FloatArray, status: IntArray) -> None:
+    """Invert the matrix, as if variable `omitted` were independent of the others. Failure leaves NaN."""
+    dim = len(matrix)
+    for j in range(dim):
+        for k in range(j):
+            inverse[j, k] = 0.0 if omitted in (j, k) else matrix[j, k]
+        inverse[j, j] = 1.0
+    _dpotrf((UPPER, dim, inverse, dim, status))
+    definite = status[0] == 0
+    _dpotri((UPPER, dim, inverse, dim, status))
+    for j in range(dim):
+        for k in range(j + 1):
+            inverse[k, j] = inverse[j, k] = inverse[j, k] if definite else math.nan
