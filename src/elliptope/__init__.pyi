@@ -1,6 +1,9 @@
 from . import graphs as graphs
 from .core.averages import average_bounds as average_bounds
 from .core.averages import average_correlation as average_correlation
+from .core.conversions import from_covariance as from_covariance
+from .core.conversions import from_kendall as from_kendall
+from .core.conversions import from_spearman as from_spearman
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import ElliptopeError as ElliptopeError
 from .core.errors import InfeasibleError as InfeasibleError
@@ -27,6 +30,10 @@ from .distributions.tuitman import Tuitman as Tuitman
 from .files.matrices import read_matrix as read_matrix
 from .files.matrices import write_matrix as write_matrix
 from .files.observations import read_data as read_data
+from .solvers.completion import CompletionResult as CompletionResult
+from .solvers.completion import complete as complete
+from .solvers.diagnose import Diagnosis as Diagnosis
+from .solvers.diagnose import diagnose as diagnose
 from .solvers.nearest import NearestResult as NearestResult
 from .solvers.nearest import nearest as nearest
 

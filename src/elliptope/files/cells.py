@@ -1,0 +1,93 @@
+"""The text of one cell: as a number, as a label, and made safe for a spreadsheet."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from elliptope.core.types import Labels
+
+DASHES = frozenset({"-", "--", "---", "–", "—", "−"})
+MISSING = frozenset({"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "?", "."})
+
+_NUMBER = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+])? ?[$€£]?(?P<digits>[.,]?[0-9][0-9.,' ]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r" ?(?P<percent>%)?[$€£]?(?(open)\)|(?P<minus>-)?) ?[*†‡]*"
+)
+_PLAIN = re.compile(r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?")
+_SPELLINGS = {
+    ".": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+)(?:\.[0-9]*)?"),
+    ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+)(?:,[0-9]*)?"),
+}
+_TYPOGRAPHY = str.maketrans("−–‐‒’·", "----'.")
+_FORMULA = re.compile(r"['\s]*[-=+@＝＋－＠]")
+
+
+def _match_number(text: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY))
+
+
+def _possible_marks(digits: str) -> list[str]:
+    return [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(digits)]
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """Return the decimal marks that these cells prove: 0,5 proves the comma, and 1,234 proves nothing."""
+    matches = (_match_number(text.strip()) for text in set(texts))
+    return {marks[0] for match in matches if match and len(marks := _possible_marks(match["digits"])) == 1}
+
+
+def parse_number(text: str, mark: str | None = None) -> float:
+    """Return the number in a cell, or NaN. `mark` is the file's decimal mark, if that is known.
+
+    >>> [parse_number(text) for text in ["-.5", "−0,25", "55%", "(0.12)", ".31**", "1,234.5", "1,234"]]
+    [-0.5, -0.25, 0.55, -0.12, 0.31, 1234.5, nan]
+    """
+    if mark != "," and _PLAIN.fullmatch(text):
+        return float(text)
+    match = _match_number(text) if len(text) < 400 else None
+    if match is None or (match["sign"] and (match["open"] or match["minus"])):
+        return math.nan
+    digits = match["digits"]
+    marks = _possible_marks(digits)
+    if not marks or (len(marks) == 2 and mark is None and "," in digits):
+        return math.nan
+    whole, _, fraction = digits.partition(mark if mark in marks else marks[0])
+    sign = "-" if match["sign"] == "-" or match["open"] or match["minus"] else ""
+    # Shifting the exponent gives the float nearest to 7%, which dividing by 100 does not always.
+    exponent = int((match["exponent"] or "e0")[1:]) - 2 * bool(match["percent"])
+    return float(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction}e{exponent}")
+
+
+def number_text(number: float) -> str:
+    """Return the shortest text that reads back as this number."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def label_text(label: object) -> str:
+    return number_text(label) if isinstance(label, float) else str(label)
+
+
+def label_key(text: str) -> str:
+    """Return what two spellings of one label share, whatever their case, spacing or number format."""
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return number_text(float(key)) if _PLAIN.fullmatch(key) else key
+
+
+def typed_labels(texts: Sequence[str]) -> Labels:
+    """Return labels as numbers if all of them would be written back the same, and otherwise as text."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
+        return tuple(map(int, texts))
+    if all(_PLAIN.fullmatch(text) and number_text(float(text)) == text for text in texts):
+        return tuple(map(float, texts))
+    return tuple(unicodedata.normalize("NFC", text) for text in texts)
+
+
+def escape(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula when it opens a CSV file."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape(text: str) -> str:
+    """Undo `escape`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -1,0 +1,101 @@
+"""Find the matrices in a sheet by what marks them: the same labels across the top and down the side."""
+
+import re
+
+import numpy as np
+
+from elliptope.core.types import IntArray
+from elliptope.files.cells import label_key
+from elliptope.files.layout import Table
+from elliptope.files.sheet import BLANK, MARKER, NUMBER, WORD, Sheet
+
+_MAX_CORNERS = 300
+_SPSS_COEFFICIENT = re.compile("pearson|correlation coefficient|korrelationskoeffizient", re.I)
+NUMBERED = re.compile(r"\(?([0-9]+)(?:[.)]\s*|\s+)([^0-9\s].*)")
+"""A journal's row label, such as "2. Income", whose column is headed by the number alone."""
+
+
+def without_spss_rows(sheet: Sheet) -> Sheet:
+    """Drop the significance and the count that SPSS prints under each row of coefficients."""
+    is_word = sheet.kinds == WORD
+    for column in np.flatnonzero(is_word[:, 1:8].sum(axis=0) >= 4) + 1:
+        rows = np.flatnonzero(is_word[:, column])
+        named = [row for row in rows if _SPSS_COEFFICIENT.search(sheet.text(row, column))]
+        if len(named) > 1 and sheet.kinds[named, column - 1].all():
+            statistics = np.setdiff1d(rows[rows > named[0]], named)
+            statistics = statistics[sheet.kinds[statistics, column - 1] == BLANK]
+            if len(statistics):
+                height, width = sheet.kinds.shape
+                return sheet.take(np.delete(np.arange(height), statistics), np.delete(np.arange(width), column))
+    return sheet
+
+
+def find_labelled(sheet: Sheet) -> list[Table]:
+    """Return every block whose row labels mostly match its column labels. The sheet has no blank rows or columns."""
+    tables: list[Table] = []
+    rows, columns = _possible_corners(sheet)
+    for _ in range(_MAX_CORNERS):
+        if not len(rows):
+            break
+        table = _table_at(sheet, int(rows[0]), int(columns[0]))
+        pending = np.arange(len(rows)) > 0
+        if table is not None:
+            tables.append(table)
+            pending &= (rows > table.rows[-1]) | (columns < columns[0]) | (columns > table.columns[-1])
+        rows, columns = rows[pending], columns[pending]
+    return [table for table in tables if len(table.rows) > 1] or tables
+
+
+def _possible_corners(sheet: Sheet) -> tuple[IntArray, IntArray]:
+    corner, right, below = sheet.kinds[:-1, :-1], sheet.kinds[:-1, 1:], sheet.kinds[1:, :-1]
+    at_left_edge = np.diff(sheet.columns, prepend=-2)[:-1] > 1
+    at_left_edge = at_left_edge | np.roll(~(sheet.kinds == NUMBER).any(axis=0), 1)[:-1]
+    rows, columns = np.nonzero((right > 0) & ((below == WORD) | (at_left_edge & (below > 0) & (corner != NUMBER))))
+    return rows, columns
+
+
+def _table_at(sheet: Sheet, top: int, left: int) -> Table | None:
+    ends = sheet.kinds[top, left + 1 :] == BLANK
+    ends[1:] |= np.diff(sheet.columns[left + 1 :]) > 1
+    columns = np.arange(left + 1, left + 1 + (ends.argmax() if ends.any() else len(ends)))
+    keys = {label_key(sheet.text(top, column)).strip("().") for column in columns}
+    rows, seen = _rows_below(sheet, top, left, slice(columns[0], columns[-1] + 1), keys)
+    if not seen or 2 * len(seen) < min(len(keys), len(rows)) or (len(seen) == 1 and len(keys) + len(rows) > 4):
+        return None
+    table = Table(sheet, top, [left], np.array(rows), columns)
+    kinds = table.body.kinds
+    if (kinds == WORD).sum() > (kinds != WORD).sum():
+        return None
+    if (sheet.kinds[top, columns] <= MARKER).all() and not (sheet.kinds[rows, left] == WORD).any():
+        # An unlabelled matrix also has equal first row and column. Labels are distinct, and not correlations.
+        names = sheet.numbers[top, columns]
+        distinct, large = len(keys) == len(columns), bool((np.abs(names) > 1).any())
+        topmost = not (sheet.kinds[:top] == NUMBER).any()
+        has_diagonal = (np.diagonal(kinds) == NUMBER).all() and topmost
+        if distinct + large + has_diagonal < 2:
+            return None
+    return table
+
+
+def _rows_below(sheet: Sheet, top: int, left: int, across: slice, keys: set[str]) -> tuple[list[int], set[str]]:
+    """Return the rows that belong under a header, and the header's labels that they bear."""
+    rows: list[int] = []
+    seen: set[str] = set()
+    apart = False
+    for row in range(top + 1, min(len(sheet.rows), top + 2 * len(keys) + 10)):
+        key = label_key(sheet.text(row, left)).strip("().")
+        if key not in keys and (numbered := NUMBERED.fullmatch(key)):
+            key = numbered[1]
+        apart |= sheet.rows[row] > sheet.rows[row - 1] + 1
+        kinds = sheet.kinds[row, across]
+        if key in keys and key not in seen:
+            seen.add(key)
+        elif NUMBER not in kinds:
+            if WORD in kinds and rows:
+                break
+            continue
+        elif (apart and rows) or (not seen and len(rows) > 5):
+            break
+        rows.append(row)
+        apart = False
+    return rows, seen

@@ -1,0 +1,147 @@
+"""Find the table in a sheet: its header, its label columns and its numbers, among titles and notes."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from elliptope.core.types import BoolArray, IntArray
+from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet
+
+_PREAMBLE_ROWS = 100
+_INDEX_NAME = re.compile(
+    r"|dates?|datum|datetime|time(stamp)?|year|month|day|period|id|index|obs(ervation)?|row|name|unnamed: 0", re.I
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Positions in a sheet."""
+
+    sheet: Sheet
+    header: int | None
+    label_columns: list[int]
+    rows: IntArray
+    columns: IntArray
+
+    @property
+    def body(self) -> Sheet:
+        return self.sheet.take(self.rows, self.columns)
+
+    def column_names(self) -> list[str] | None:
+        return None if self.header is None else [self.sheet.text(self.header, column) for column in self.columns]
+
+    def row_names(self, which: int = -1) -> list[str] | None:
+        return [self.sheet.text(row, self.label_columns[which]) for row in self.rows] if self.label_columns else None
+
+    def describe(self) -> str:
+        """Say where the table stands, in the terms of the options that choose it."""
+        top, left = self.rows[0] if self.header is None else self.header, min([*self.label_columns, self.columns[0]])
+        cells = f"{self.sheet.address(top, left)}:{self.sheet.address(self.rows[-1], self.columns[-1])}"
+        return f"range {cells}" if self.sheet.name is None else f"sheet {self.sheet.name!r}, range {cells}"
+
+
+def find_table(sheet: Sheet) -> Table:
+    """Return the one table of a sheet that has no blank rows or columns. No number below its header is left out."""
+    is_number, is_word = sheet.kinds == NUMBER, sheet.kinds == WORD
+    with_numbers = is_number.any(axis=1)
+    if not with_numbers.any():
+        raise sheet.error("it holds no numbers. Check that it is the file you meant.")
+    numeric = _mostly(is_number[with_numbers], is_word[with_numbers])
+    header, first = _find_header(sheet, numeric, with_numbers)
+    last = int(np.flatnonzero(with_numbers)[-1])
+    while last + 1 < len(sheet.rows) and _continues(sheet, last + 1, numeric):
+        last += 1
+    below = slice(first, last + 1)
+    worded = is_word[below].sum(axis=0) > is_number[below].sum(axis=0)
+    used = sheet.kinds[below].any(axis=0) | (False if header is None else sheet.kinds[header] > 0)
+    # A column of spreadsheet errors is a broken variable, not a column of names.
+    labels = [
+        int(c)
+        for c in np.flatnonzero(worded)
+        if not sheet.text(first + is_word[below, c].argmax(), c).startswith(("#REF", "#DIV", "#N", "#VAL"))
+    ]
+    used[labels] = False
+    columns = np.flatnonzero(used)
+    if not len(columns):
+        raise sheet.error(f"no column holds mostly numbers. Check the file, or {RANGE_REMEDY}.")
+    if not labels and header is not None and len(columns) > 1 and _is_index(sheet, header, below, columns[0]):
+        labels, columns = [int(columns[0])], columns[1:]
+    return Table(sheet, header, labels, np.arange(first, last + 1), columns)
+
+
+def _mostly(these: BoolArray, those: BoolArray) -> BoolArray:
+    counts = these.sum(axis=0)
+    return np.asarray((counts > 0) & (counts >= those.sum(axis=0)))
+
+
+def _continues(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
+    """Whether a row without numbers is data that is missing or broken, rather than a note."""
+    cells = [sheet.text(row, column) for column in np.flatnonzero(numeric & (sheet.kinds[row] > 0))]
+    broken = bool(cells) and all(re.fullmatch(r"#\S+", text) for text in cells)
+    return broken or bool((sheet.kinds[row, numeric] == MARKER).any())
+
+
+def _find_header(sheet: Sheet, numeric: BoolArray, with_numbers: BoolArray) -> tuple[int | None, int]:
+    """Return the row of column names, if there is one, and the first row of the body."""
+    top = sheet.kinds[:_PREAMBLE_ROWS]
+    texts, filled = (top[:, numeric] >= MARKER).sum(axis=1), (top > 0).sum(axis=1)
+    has_words = (top[:, numeric] == WORD).any(axis=1)
+    lone_cell = (filled == 1) & (top.shape[1] > 2)
+    naming = has_words & (2 * texts >= numeric.sum()) & (texts > (top[:, numeric] == NUMBER).sum(axis=1)) & ~lone_cell
+
+    # Details such as "Rows:, 250" hold numbers too, but stand apart from the table or above its header.
+    first = int(with_numbers.argmax())
+    for row in range(first, len(top) - 1):
+        if with_numbers[row] and not naming[row] and (filled[row] > 2 or top[row, (top[row] > 0).argmax()] != WORD):
+            break
+        apart = sheet.rows[row + 1] > sheet.rows[row] + 1 and filled[row + 1] > 2
+        if (naming[row] or apart) and with_numbers[row + 1 :].any():
+            first = row + 1 + int(with_numbers[row + 1 :].argmax())
+
+    candidates = [int(row) for row in np.flatnonzero(naming[:first])]
+    if not candidates:
+        return (first, first + 1) if _names_by_number(sheet, first, numeric) else (None, first)
+    nearest = candidates[-1]
+    together = [row for row in candidates if sheet.rows[nearest] - sheet.rows[row] == nearest - row]
+    # Group names above and units below repeat themselves or leave gaps. The names of the variables do neither.
+    distinct = {row: _count_names(sheet, row, numeric) for row in together}
+    best = [row for row in together if distinct[row] == max(distinct.values())]
+    if len(best) > 1 and numeric.sum() > 1:
+        rows = " and ".join(str(sheet.rows[row] + 1) for row in best[-2:])
+        raise sheet.error(f"rows {rows} could both be the header. Delete one, or {RANGE_REMEDY}.")
+    return best[-1], first
+
+
+def _count_names(sheet: Sheet, row: int, numeric: BoolArray) -> int:
+    names = {sheet.text(row, column) for column in np.flatnonzero(numeric)}
+    return sum(bool(name) and name[0] not in "([" for name in names)
+
+
+def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
+    """Whether a row of numbers, such as the tenors 1, 2, 5 and 10, is the header of the rows below it."""
+    if row + 1 == len(sheet.rows):
+        return False
+    corner = sheet.text(row, 0)
+    if not numeric[0] or sheet.kinds[row, 0] != NUMBER:
+        dated = re.match("[0-9]", sheet.text(row + 1, 0)) and not re.search("[0-9]", corner)
+        titled = not numeric[0] and (dated or _INDEX_NAME.fullmatch(corner))
+        if titled and sheet.kinds[row + 1, 0] and sheet.kinds[row, numeric].all():
+            return True
+        numeric = numeric & (np.arange(len(numeric)) > 0)
+    names, rest = sheet.numbers[row, numeric], sheet.numbers[row + 1 : row + 201, numeric]
+    rest = rest[np.isfinite(rest)]
+    if len(names) < 2 or not len(rest) or not np.isfinite(names).all() or len(set(names)) < len(names):
+        return False
+    rising = len(names) > 2 and (names[1:] > names[:-1]).all() and names[0] >= 0
+    return any(
+        (names * scale % 1 == 0).all() and np.mean(rest * scale % 1 == 0) < 0.05
+        for scale in ([1, 4] if rising else [1])
+    )
+
+
+def _is_index(sheet: Sheet, header: int, below: slice, column: int) -> bool:
+    """Whether a first column of numbers counts or dates the rows, by its name and its order."""
+    name, values = sheet.text(header, column), sheet.numbers[below, column]
+    ordered = (values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all()
+    return bool(_INDEX_NAME.fullmatch(name)) and (not name or bool(ordered))

@@ -1,0 +1,84 @@
+"""Read one number per variable from an option such as ``--weights``."""
+
+import math
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from elliptope.core.errors import InputError
+from elliptope.core.labels import as_labels
+from elliptope.core.types import FloatArray
+from elliptope.files.cells import parse_number, typed_labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_vector(text: str) -> "FloatArray | pd.Series[Any]":
+    """Read ``1,2,3``, ``Equity=1,Rates=2`` or the name of a file with one row or column, labelled or not.
+
+    Labelled numbers give a Series. A plain list gives an array, and loads no pandas.
+
+    >>> read_vector("0.5, 25%, -1")
+    array([ 0.5 ,  0.25, -1.  ])
+    """
+    items = [item.strip() for item in text.strip().strip("[]").removesuffix(",").split(",")]
+    numbers = [parse_number(item, ".") for item in items]
+    if all(map(math.isfinite, numbers)):
+        return np.array(numbers)
+    if os.path.exists(os.path.expanduser(text)):  # noqa: PTH110, PTH111  Path raises on a long text.
+        return _from_file(text)
+    if "=" not in text:
+        raise InputError(
+            f"{text!r} is not a list of numbers such as 1,2,3, nor pairs such as Equity=1,Rates=2, "
+            "nor the name of a file that exists."
+        )
+    names, values, pending = [], [], ""
+    for item in text.removesuffix(",").split(","):
+        name, equals, value = (pending + item).rpartition("=")
+        number = parse_number(value.strip(), ".")
+        if equals and name.strip() and math.isfinite(number):
+            names.append(name.strip())
+            values.append(number)
+            pending = ""
+        elif "=" in item.lstrip()[1:] or math.isfinite(parse_number(item.strip())):
+            raise InputError(f"{item!r} in {text!r} is not a label and a number. Write them as Equity=0.5.")
+        else:
+            pending += f"{item},"  # A label may hold a comma.
+    if pending:
+        raise InputError(f"{pending[:-1]!r} in {text!r} has no value. Write it as Equity=0.5.")
+    return _series(np.array(values), names, repr(text))
+
+
+def _series(values: FloatArray, names: list[str], source: str) -> "pd.Series[Any]":
+    import pandas as pd
+
+    return pd.Series(values, index=pd.Index(as_labels(typed_labels(names), source)))
+
+
+def _from_file(name: str) -> "FloatArray | pd.Series[Any]":
+    from elliptope.files.layout import find_table
+    from elliptope.files.loading import as_path, is_array_file, read_array, read_sheets
+    from elliptope.files.observations import numbers_of, only_sheet, without_totals
+
+    path, names = as_path(name), None
+    if is_array_file(path):
+        values = read_array(path)
+    else:
+        table = without_totals(find_table(only_sheet(read_sheets(path))))
+        body = table.body
+        values = numbers_of(body)
+        if np.isnan(values).any():
+            raise body.error(f"cell {body.address(*np.argwhere(np.isnan(values))[0])} has no value. Write one there.")
+        if values.shape[1] == 1:
+            names = table.row_names()
+        elif len(values) == 1:
+            names = table.column_names()
+        elif values.shape[1] == 2 and not table.label_columns:  # Numbers, such as tenors, are the labels.
+            names, values = [body.text(row, 0) for row in range(len(values))], values[:, 1]
+        elif len(values) == 2 and table.header is None:
+            names, values = [body.text(0, column) for column in range(values.shape[1])], values[1]
+    if values.size != max(values.shape, default=0) or not values.size:
+        raise InputError(f"{path} must hold one row or one column of numbers, but its shape is {values.shape}.")
+    return values.flatten() if names is None else _series(values.flatten(), names, str(path))
