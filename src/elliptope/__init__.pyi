@@ -21,6 +21,7 @@ from .distributions.diagonal_dominance import DiagonalDominance as DiagonalDomin
 from .distributions.fixed_average import FixedAverage as FixedAverage
 from .distributions.fixed_expectation import FixedExpectation as FixedExpectation
 from .distributions.graph_lkj import GraphLKJ as GraphLKJ
+from .distributions.graph_projection import GraphProjection as GraphProjection
 from .distributions.lkj import LKJ as LKJ
 from .distributions.lkj import Gram as Gram
 from .distributions.partial_orthogonal import PartialOrthogonal as PartialOrthogonal
@@ -36,5 +37,9 @@ from .solvers.diagnose import Diagnosis as Diagnosis
 from .solvers.diagnose import diagnose as diagnose
 from .solvers.nearest import NearestResult as NearestResult
 from .solvers.nearest import nearest as nearest
+from .solvers.ranges import VarianceRange as VarianceRange
+from .solvers.ranges import entry_range as entry_range
+from .solvers.ranges import max_edge_mean as max_edge_mean
+from .solvers.ranges import variance_range as variance_range
 
 __version__: str

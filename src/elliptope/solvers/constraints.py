@@ -11,7 +11,7 @@ from elliptope.core.errors import InfeasibleError, InputError
 from elliptope.core.labels import align_matrix
 from elliptope.core.matrices import ROUNDING, first_entry, symmetrised
 from elliptope.core.namespace import to_numpy
-from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.core.types import BoolArray, FloatArray, IntArray, Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,16 @@ class Constraints:
     @property
     def dim(self) -> int:
         return len(self.low)
+
+    def is_plain(self) -> bool:
+        """Whether only the diagonal is constrained."""
+        untouched = np.count_nonzero(self.low == -1) + np.count_nonzero(self.high == 1)
+        return self.total is None and untouched == self.dim * (2 * self.dim - 1)
+
+    def among(self, variables: IntArray) -> "Constraints":
+        """Return the bounds on some of the variables."""
+        block = np.ix_(variables, variables)
+        return Constraints(self.low[block], self.high[block])
 
 
 def read_constraints(
@@ -78,6 +88,18 @@ def read_constraints(
     np.fill_diagonal(high, 1)
     total = _read_total(dim, adjacency, min_edge_mean, average)
     return Constraints(low, high, total, labels, tuple(sources))
+
+
+def read_floor(min_eigenvalue: Any) -> float | None:
+    """Return the floor on the eigenvalues, or None for the default."""
+    if min_eigenvalue is None:
+        return None
+    floor = as_real(min_eigenvalue, "min_eigenvalue")
+    if floor < 0:
+        raise InputError(f"min_eigenvalue must be at least 0, got {floor:g}.")
+    if floor > 1:
+        raise InfeasibleError(f"min_eigenvalue={floor:g} cannot be met: the eigenvalues average 1, so it is at most 1.")
+    return floor
 
 
 def _read_entries(value: Any, name: str, dim: int, labels: Labels | None) -> FloatArray:

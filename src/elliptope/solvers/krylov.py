@@ -1,29 +1,70 @@
-"""Iterative linear solvers that need only products with the matrix."""
+"""Iterative linear solvers, which need only products with the matrix."""
 
 import math
 
 import numpy as np
 
+from elliptope.core.namespace import Array, Namespace, like, to_numpy
+from elliptope.solvers.dense import LinearMap, inner
 
-def gmres(xp, apply, rhs, rtol, limit):
-    shape = rhs.shape
-    size = math.sqrt(float(xp.sum(rhs * rhs)))
-    basis = xp.empty((limit + 1, shape[0] * shape[1]), dtype=rhs.dtype)
-    basis[0, :] = xp.reshape(rhs, (-1,)) / size
-    hessenberg, null = np.zeros((limit + 1, limit)), np.zeros(limit + 1)
-    null[0] = total = 1.0
-    for k in range(1, limit + 1):
-        vector = xp.reshape(apply(xp.reshape(basis[k - 1, :], shape)), (-1,))
-        hessenberg[:k, k - 1] = column = basis[:k, :] @ vector
-        vector -= column @ basis[:k, :]
-        hessenberg[k, k - 1] = length = math.sqrt(float(vector @ vector))
-        if length < 1e-12:
+
+class ShiftedGmres:
+    """Solve ``(shift I - M) x = b`` for a unit vector b, by GMRES (Saad and Schultz, 1986).
+
+    The Krylov space does not depend on the shift, so other shifts need no more products with M.
+    """
+
+    def __init__(self, xp: Namespace, apply: LinearMap, rhs: Array, shift: float, rtol: float, limit: int) -> None:
+        self._xp, self._shape = xp, rhs.shape
+        stack = xp.empty((limit, *rhs.shape), dtype=rhs.dtype, device=rhs.device)
+        stack[0, ...] = rhs
+        basis = xp.reshape(stack, (limit, -1))
+        hessenberg = np.zeros((limit + 1, limit))
+        # The residual is 1 over the length of the shifted Hessenberg matrix's left null vector.
+        null, squared_length = np.zeros(limit + 1), 1.0
+        null[0] = last = 1.0
+        vector, flat = rhs, (math.prod(rhs.shape),)
+        for k in range(1, limit + 1):
+            vector, earlier = xp.reshape(apply(vector), flat), basis[:k, :]
+            overlaps = earlier @ vector
+            vector -= overlaps @ earlier
+            column = hessenberg[:k, k - 1]
+            column[:] = to_numpy(overlaps)
+            hessenberg[k, k - 1] = length = math.sqrt(float(vector @ vector))
+            null[k] = last = (shift * last - float(null[:k].dot(column))) / (length + 1e-30)
+            squared_length += last * last
+            if squared_length * rtol * rtol >= 1 or k == limit or length < 1e-6:
+                break
+            vector *= 1 / length
+            basis[k, :] = vector
+            vector = xp.reshape(vector, rhs.shape)
+        self._basis, self._hessenberg = earlier, hessenberg[: k + 1, :k]
+        self.products, self.residual = k, 1 / math.sqrt(squared_length)
+
+    def solution(self, shift: float) -> Array:
+        """Return the vector of the Krylov space with the least residual."""
+        shifted = shift * np.eye(*self._hessenberg.shape) - self._hessenberg
+        gram = shifted.T @ shifted
+        gram.flat[:: len(gram) + 1] += 1e-14
+        weights = np.linalg.solve(gram, shifted[0]).astype(np.float32)
+        return self._xp.reshape(like(weights, self._basis) @ self._basis, self._shape)
+
+
+def conjugate_gradients(xp: Namespace, apply: LinearMap, rhs: Array, diagonal: Array, rtol: float, limit: int) -> Array:
+    """Solve a positive definite system, preconditioned by its `diagonal`."""
+    solution, residual = xp.zeros_like(rhs), rhs
+    direction = residual / diagonal
+    product, goal = inner(xp, residual, direction), rtol**2 * inner(xp, rhs, rhs)
+    for _ in range(limit):
+        image = apply(direction)
+        curvature = inner(xp, direction, image)
+        if curvature <= 0:
             break
-        basis[k, :] = vector / length
-        null[k] = -(null[:k] @ column) / length
-        total += null[k] ** 2
-        if total * rtol**2 >= 1:
+        solution = solution + product / curvature * direction
+        residual = residual - product / curvature * image
+        if inner(xp, residual, residual) <= goal:
             break
-    first = np.zeros(k + 1)
-    first[0] = size
-    return xp.reshape(np.linalg.lstsq(hessenberg[: k + 1, :k], first)[0] @ basis[:k, :], shape)
+        scaled = residual / diagonal
+        previous, product = product, inner(xp, residual, scaled)
+        direction = scaled + product / previous * direction
+    return solution

@@ -1,24 +1,51 @@
 """The nearest correlation matrix under constraints."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from elliptope.core.checks import as_positive, as_real
-from elliptope.core.errors import ConvergenceError, InfeasibleError
+from elliptope.core.checks import as_count, as_floats, as_positive
+from elliptope.core.errors import InputError
 from elliptope.core.labels import align_matrix, align_vector, with_labels
-from elliptope.core.matrices import as_unit_diagonal
+from elliptope.core.matrices import as_unit_diagonal, first_entry, symmetrised
+from elliptope.core.memory import require_memory
+from elliptope.core.namespace import is_device_array, like, to_numpy
+from elliptope.core.types import BoolArray, FloatArray, Labels
 from elliptope.graphs.adjacency import aligned_adjacency
-from elliptope.solvers.cone import Cone, Projection
-from elliptope.solvers.constraints import read_constraints
-from elliptope.solvers.krylov import gmres
-from elliptope.solvers.proximal import Step
+from elliptope.solvers.constraints import read_constraints, read_floor
+from elliptope.solvers.infeasibility import explained
+from elliptope.solvers.problem import Problem
+from elliptope.solvers.rounding import on_grid, round_solution
+from elliptope.solvers.solve import Method, solve
+
+_LARGEST_ENTRY = 1e4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NearestResult:
-    """A nearest correlation matrix and the evidence for its optimality."""
+    """A nearest correlation matrix and the evidence for its optimality.
+
+    Attributes
+    ----------
+    matrix
+        The result, of the same kind as the target.
+    distance : float
+        Its Frobenius distance to the target, weighted by the confidence.
+    optimal_distance : float
+        The distance before rounding. Without `decimals` it equals `distance`.
+    iterations : int
+        Newton steps, or alternating projections.
+    residual : float
+        How far the optimality conditions are from holding, at most `tol`.
+    duality_gap : float
+        A bound on how far ``optimal_distance**2 / 2`` is above its true minimum.
+    dual
+        The multiplier of the eigenvalue floor, a positive semidefinite matrix. It is None
+        where the constraints allow only singular matrices, since none need exist.
+    """
 
     matrix: Any
     distance: float
@@ -26,6 +53,7 @@ class NearestResult:
     iterations: int
     residual: float
     duality_gap: float
+    dual: Any
 
 
 def nearest(
@@ -41,12 +69,71 @@ def nearest(
     min_eigenvalue: float | None = None,
     decimals: int | None = None,
     tol: float = 1e-8,
-    method: str = "newton",
+    method: Method = "newton",
 ) -> NearestResult:
-    """Return the correlation matrix nearest to `target` that meets the constraints."""
-    values, labels = as_unit_diagonal(target, "target")
-    dim, tol = len(values), as_positive(tol, "tol")
-    adjacency = None if graph is None else aligned_adjacency(graph, dim, labels)
+    """Return the correlation matrix nearest to `target` that meets the constraints.
+
+    It minimises the Frobenius norm of ``H * (C - target)``. A target that is valid and meets the
+    constraints comes back unchanged. The cost is that of about 5 eigendecompositions with no
+    constraint, and of 15 to 50 with constraints.
+
+    Parameters
+    ----------
+    target : array_like, DataFrame, or a PyTorch or CuPy array
+        A symmetric matrix with a unit diagonal and no gaps. A device array is solved on its device.
+    graph : networkx.Graph or symmetric 0/1 matrix, optional
+        Entries off the graph are exactly zero.
+    known : array_like or DataFrame, optional
+        Entries that must hold exactly, with NaN where an entry is free.
+    lower, upper : float, array_like or DataFrame, optional
+        Bounds on the entries off the diagonal, with NaN for none.
+    confidence : array_like, Series or DataFrame, optional
+        The weights H, or a vector h with H = hh'. A weight that is not given is 1.
+    min_edge_mean : float, optional
+        The least mean over the graph's edges, or over all pairs without a graph. See `max_edge_mean`.
+    average : float, optional
+        The mean over all pairs.
+    min_eigenvalue : float, optional
+        A floor that is met or refused. By default it is 1e-8, so that a Cholesky factorisation
+        succeeds, or 0 where the constraints allow only singular matrices.
+    decimals : int, optional
+        Give a valid result with this many decimals. It is near the best such matrix, not proven the best.
+    tol : float
+        The largest residual, from 1e-12 up. The constraints hold whatever it is.
+    method : {"newton", "projections"}
+        Semismooth Newton steps, or the much slower alternating projections with Dykstra's correction.
+
+    Raises
+    ------
+    InfeasibleError
+        If a certificate proves that no matrix meets the constraints. The message says what is attainable.
+    ConvergenceError
+        If the tolerance is not reached, which can happen when the constraints leave no room at all.
+
+    References
+    ----------
+    Higham (2002), IMA J. Numer. Anal. 22, 329-343. Qi and Sun (2006), SIAM J. Matrix Anal. Appl. 28,
+    360-385. Fakhar, Polisano, Gannaz and Achard (2025), IEEE Statistical Signal Processing Workshop.
+
+    Examples
+    --------
+    >>> import elliptope as el
+    >>> result = el.nearest([[1, 1, 0], [1, 1, 1], [0, 1, 1]])
+    >>> result.matrix.round(4)
+    array([[1.    , 0.7607, 0.1573],
+           [0.7607, 1.    , 0.7607],
+           [0.1573, 0.7607, 1.    ]])
+    >>> round(result.distance, 6)
+    0.52779
+    """
+    model = target if is_device_array(target) else None
+    values, labels = _read_target(target)
+    dim, floor, tol = len(values), read_floor(min_eigenvalue), _read_tol(tol)
+    if not isinstance(method, str) or method not in ("newton", "projections"):
+        raise InputError(f"method must be 'newton' or 'projections', got {method!r}.")
+    if decimals is not None and (decimals := as_count(decimals, "decimals")) > 15:
+        raise InputError(f"decimals must be at most 15, got {decimals}. Leave it out for full precision.")
+    adjacency = None if graph is None else aligned_adjacency(to_numpy(graph), dim, labels)
     constraints = read_constraints(
         dim,
         labels,
@@ -57,57 +144,75 @@ def nearest(
         min_edge_mean=min_edge_mean,
         average=average,
     )
-    weights = np.ones((dim, dim))
-    if confidence is not None and np.ndim(confidence) == 2:
-        weights = align_matrix(confidence, "confidence", dim, labels) ** 2
-    elif confidence is not None:
-        weights = np.outer(*[align_vector(confidence, "confidence", dim, labels) ** 2] * 2)
-    floor = 1e-8 if min_eigenvalue is None else as_real(min_eigenvalue, "min_eigenvalue")
-    penalty = float(np.median(weights)) or 1.0
-    step = Step(constraints, weights, weights * values, penalty)
+    arrays = 12 if confidence is None and constraints.is_plain() else 40
+    require_memory(8 * arrays * dim**2, f"Solving for {dim} variables", "Split the matrix into blocks.")
+    gridded = None if decimals is None else on_grid(constraints, decimals)
+    weights, unit = None, 1.0
+    if confidence is not None:
+        weights, unit = _read_confidence(confidence, constraints.low < constraints.high, labels, method)
 
-    def solve(floor: float) -> tuple[Any, int, float, float]:
-        def evaluate(point: Any) -> Any:
-            projection = Projection(Cone(np, floor + tol), point)
-            matrix, slope = step(projection.matrix + projection.push)
-            return point, projection, matrix, slope, matrix - projection.matrix
+    problem = Problem.distance(constraints, values, weights, model)
+    with explained(constraints, floor):
+        solution = solve(problem, floor, tol, method)
+    matrix = solution.matrix
+    if gridded is not None and decimals is not None:
+        with explained(replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor):
+            matrix = round_solution(replace(problem, constraints=gridded), solution, floor, tol, decimals)
 
-        state, damping = evaluate(step(values)[0]), 0.1
-        for iteration in range(500):
-            point, projection, matrix, slope, gap = state
-            residual = float(np.linalg.norm(gap))
-            if residual <= tol:
-                return (matrix + matrix.T) / 2, iteration, residual, penalty * float(np.vdot(projection.push, matrix))
-            if iteration > 10:
-                proof = -gap + max(np.linalg.eigvalsh(gap)[-1], 0) * np.eye(dim)
-                best = np.maximum(proof * constraints.low, proof * constraints.high).sum()
-                if best < (floor - 1e-12) * np.trace(proof):
-                    raise InfeasibleError("No correlation matrix meets these constraints.")
-            cone_slope, shift = projection.derivative(np.float64), damping * min(residual, 1)
+    def distance(matrix: FloatArray) -> float:
+        change = matrix - values
+        return unit * math.sqrt(np.vdot(change, change if weights is None else weights * change))
 
-            def jacobian(change: Any) -> Any:
-                moved = cone_slope(change)
-                return moved + slope(change - 2 * moved) + shift * change
+    def as_given(array: FloatArray) -> Any:
+        return with_labels(array, labels) if model is None else like(array, model)
 
-            state = evaluate(point + gmres(np, jacobian, gap, 0.01, 40))
-            if np.linalg.norm(state[-1]) > 1.001 * residual:
-                state, damping = evaluate(point + gap), damping * 4
-            else:
-                damping /= 2
-        raise ConvergenceError("The solver did not converge.", state[2])
-
-    matrix, iterations, residual, duality_gap = solve(floor)
-    optimal = float(np.sqrt(np.sum(weights * (matrix - values) ** 2)))
-    if decimals is not None:
-        raised = 10.0**-decimals / 4
-        while np.linalg.eigvalsh(matrix.round(decimals))[0] < floor:
-            matrix, raised = solve(raised)[0], raised * 1.15
-        matrix = matrix.round(decimals) + 0.0
+    optimal_distance = distance(solution.matrix)
     return NearestResult(
-        matrix=with_labels(matrix, labels),
-        distance=float(np.sqrt(np.sum(weights * (matrix - values) ** 2))),
-        optimal_distance=optimal,
-        iterations=iterations,
-        residual=residual,
-        duality_gap=duality_gap,
+        matrix=as_given(matrix),
+        distance=optimal_distance if decimals is None else distance(matrix),
+        optimal_distance=optimal_distance,
+        iterations=solution.iterations,
+        residual=solution.residual,
+        duality_gap=unit**2 * solution.duality_gap,
+        dual=None if solution.dual is None else as_given(solution.dual if unit == 1 else unit**2 * solution.dual),
     )
+
+
+def _read_target(target: Any) -> tuple[FloatArray, Labels | None]:
+    values, labels = as_unit_diagonal(to_numpy(target), "target")
+    if max(values.max(), -values.min()) > _LARGEST_ENTRY:
+        index, entry = first_entry(np.abs(values) > _LARGEST_ENTRY, labels)
+        raise InputError(f"target is {values[index]:g} at {entry}, which is too far from any correlation. Correct it.")
+    return values, labels
+
+
+def _read_tol(tol: Any) -> float:
+    tolerance = as_positive(tol, "tol")
+    if tolerance < 1e-12:
+        raise InputError(f"tol must be at least 1e-12, since rounding error hides less. Got {tolerance:g}.")
+    return min(tolerance, 1e-3)
+
+
+def _read_confidence(
+    confidence: Any, free: BoolArray, labels: Labels | None, method: Method
+) -> tuple[FloatArray, float]:
+    """Return the squared weights, in a unit that makes the lightest free one 1, and that unit."""
+    confidence, dim = to_numpy(confidence), len(free)
+    if isinstance(confidence, Mapping) or as_floats(confidence, "confidence").ndim < 2:
+        given = align_vector(confidence, "confidence", dim, labels)
+    else:
+        given = symmetrised(align_matrix(confidence, "confidence", dim, labels), "confidence", labels)
+        np.fill_diagonal(given, 0)
+    given = np.where(np.isnan(given), 1.0, given)
+    if not ((given == 0) | ((given > 1e-30) & (given < 1e30))).all():
+        raise InputError(
+            "confidence must be 0 or a positive number between 1e-30 and 1e30. To keep an entry exactly, use known."
+        )
+    weights = given if given.ndim == 2 else np.outer(given, given) * (1 - np.eye(dim))
+    if method == "projections" and (weights[free] == 0).any():
+        raise InputError(
+            "Alternating projections need a positive confidence in every free entry. Use the method newton."
+        )
+    counted = weights[free & (weights > 0)]
+    unit = float(counted.min()) if len(counted) else 1.0
+    return (weights / unit) ** 2, unit

@@ -1,38 +1,113 @@
-"""The distance to the target, with every constraint but the cone: its proximal step, and that step's derivative."""
+"""The objective together with every constraint but the cone: its proximal step, and that step's derivative."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from elliptope.core.namespace import Array, Namespace
+from elliptope.solvers.dense import LinearMap, inner
+from elliptope.solvers.problem import Problem
 
-class Step:
-    def __init__(self, constraints, weights, pull, penalty):
-        self.c = c = constraints
-        self.keep = penalty / (penalty + weights)
-        self.offset = pull / (penalty + weights)
-        self.slope = None if c.total is None else c.total.counts * self.keep
 
-    def __call__(self, point):
-        c = self.c
-        raw = self.keep * point + self.offset
-        matrix = np.clip(raw, c.low, c.high)
-        active = False
-        if c.total is not None:
-            total = np.vdot(c.total.counts, matrix)
-            goal = min(max(total, c.total.low), c.total.high)
-            if active := goal != total:
-                shift, left, right = 0.0, -np.inf, np.inf
-                for _ in range(200):
-                    if abs(goal - total) < 1e-15 * c.total.entries:
-                        break
-                    left, right = (shift, right) if total < goal else (left, shift)
-                    free = (matrix > c.low) & (matrix < c.high)
-                    rate = np.vdot(c.total.counts, self.slope * free)
-                    shift = shift + (goal - total) / rate if rate else shift + np.sign(goal - total) * (1 + abs(shift))
-                    if not left < shift < right:
-                        shift = (left + right) / 2
-                    matrix = np.clip(raw + shift * self.slope, c.low, c.high)
-                    total = np.vdot(c.total.counts, matrix)
-        keep = self.keep * ((matrix > c.low) & (matrix < c.high))
-        if active and (rate := np.vdot(c.total.counts**2, keep)):
-            u = keep * c.total.counts / np.sqrt(rate)
-            return matrix, lambda d: keep * d - np.vdot(u, d) * u
-        return matrix, lambda d: keep * d
+class Objective:
+    """A problem's arrays on its device. Its pull may be a stack, if no entry has an inequality."""
+
+    def __init__(self, problem: Problem) -> None:
+        constraints, move = problem.constraints, problem.on_device
+        free = constraints.low < constraints.high
+        self.xp, self.total = problem.xp, constraints.total
+        self.weights, self.pull = move(problem.weights), move(problem.pull)
+        self.free = move(free.astype(np.float64))
+        self.fixed = move(np.where(free, 0.0, constraints.low))
+        self.counts: Array = None if self.total is None else move(self.total.counts)
+        # The cone itself keeps entries within [-1, 1], so only tighter bounds are worth enforcing.
+        boxed = (free & (constraints.high - constraints.low < 2)).any()
+        self.box = (move(constraints.low), move(constraints.high)) if boxed else None
+
+
+@dataclass(frozen=True, eq=False)
+class Stepped:
+    """The result of a proximal step."""
+
+    matrix: Array
+    shift: Array | float
+    """How far the total moved the entries: its multiplier over the penalty."""
+
+
+class ProximalStep:
+    """Minimise the objective plus ``penalty / 2`` times the squared distance to a point."""
+
+    def __init__(self, objective: Objective, penalty: float) -> None:
+        self.objective, self.penalty = objective, penalty
+        share = objective.free / (objective.weights + penalty)
+        self._keep = penalty * share
+        self._offset = objective.pull * share + objective.fixed
+        if objective.counts is not None:
+            self._slope = objective.counts * self._keep
+            self._rate = inner(objective.xp, objective.counts, self._slope)
+
+    def __call__(self, point: Array) -> Stepped:
+        objective, xp = self.objective, self.objective.xp
+        matrix = self._keep * point
+        matrix += self._offset
+        if objective.total is None or self._rate == 0:
+            return Stepped(self._clip(matrix), 0.0)
+        if objective.box is not None:
+            return self._meet_total_in_box(matrix)
+        reached = _inner_each(xp, objective.counts, matrix)
+        shift = (xp.minimum(xp.maximum(reached, objective.total.low), objective.total.high) - reached) / self._rate
+        matrix += shift * self._slope
+        return Stepped(matrix, shift)
+
+    def _clip(self, matrix: Array) -> Array:
+        xp, box = self.objective.xp, self.objective.box
+        return matrix if box is None else xp.minimum(xp.maximum(matrix, box[0]), box[1])
+
+    def _unclipped(self, matrix: Array) -> Array:
+        """Return the share of a change that each entry follows: none where it is fixed or at a bound."""
+        xp, box = self.objective.xp, self.objective.box
+        return self._keep if box is None else xp.where((matrix > box[0]) & (matrix < box[1]), self._keep, 0.0)
+
+    def _meet_total_in_box(self, raw: Array) -> Stepped:
+        """Solve for the shift, on which the total depends piecewise linearly, by safeguarded Newton steps."""
+        xp, counts, total = self.objective.xp, self.objective.counts, self.objective.total
+        assert total is not None
+        matrix = self._clip(raw)
+        reached = inner(xp, counts, matrix)
+        goal = min(max(reached, total.low), total.high)
+        shift, left, right = 0.0, -math.inf, math.inf
+        for _ in range(200):
+            if abs(goal - reached) <= 1e-14 * total.entries:
+                break
+            left, right = (shift, right) if reached < goal else (left, shift)
+            rate = inner(xp, counts, counts * self._unclipped(matrix))
+            shift += (goal - reached) / rate if rate else math.copysign(1 + abs(shift), goal - reached)
+            if not left < shift < right:
+                shift = (left + right) / 2
+                if not left < shift < right:
+                    shift = left if math.isfinite(left) else right
+                    break
+            matrix = self._clip(raw + shift * self._slope)
+            reached = inner(xp, counts, matrix)
+        return Stepped(matrix, shift)
+
+    def reflection(self, at: Stepped, sign: float) -> LinearMap:
+        """Return ``sign * (2D - I)`` in single precision, for the step's derivative D."""
+        xp, counts = self.objective.xp, self.objective.counts
+        keep = self._unclipped(at.matrix)
+        factors = xp.astype(2 * sign * keep - sign, xp.float32)
+        active = at.shift != 0
+        if not (active if isinstance(active, bool) else xp.any(active)):
+            return lambda change: factors * change
+        slope = keep * counts
+        rate = inner(xp, counts, slope) or 1.0
+        slope = xp.astype(slope, xp.float32)
+        scale = 2 * sign / rate * (1.0 if isinstance(active, bool) else xp.astype(active, xp.float32))
+        correction = scale * slope
+        return lambda change: factors * change - _inner_each(xp, slope, change) * correction
+
+
+def _inner_each(xp: Namespace, matrix: Array, stack: Array) -> Array:
+    """Return the inner product of one matrix with each of a stack, shaped to scale the stack."""
+    return xp.reshape(stack, (*stack.shape[:-2], 1, -1)) @ xp.reshape(matrix, (-1, 1))

@@ -1,0 +1,60 @@
+"""Small dense operations, for arrays of any library. A stack of matrices counts as one vector."""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from elliptope.core.matrices import eigenvalue_noise
+from elliptope.core.namespace import Array, Namespace
+
+LinearMap: TypeAlias = Callable[[Array], Array]
+
+# numpy.linalg.eigh widens float32 to float64. SciPy's does not, but it holds the GIL and has a second
+# pool of BLAS threads, which spin against NumPy's. So take the routine behind NumPy's, if it is there.
+_lapack_eigh = getattr(getattr(np.linalg, "_umath_linalg", None), "eigh_lo", None)
+
+
+def eigh(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
+    """Return ascending eigenvalues and their vectors, computed in the precision of `matrix`."""
+    values, vectors = _lapack_eigh(matrix) if xp is np and _lapack_eigh else xp.linalg.eigh(matrix)
+    return values, vectors
+
+
+def inner(xp: Namespace, first: Array, second: Array) -> float:
+    """Return the sum of the entrywise product."""
+    return float(np.vdot(first, second) if xp is np else xp.reshape(first, (-1,)) @ xp.reshape(second, (-1,)))
+
+
+def norm(xp: Namespace, array: Array) -> float:
+    """Return the Frobenius norm."""
+    return math.sqrt(inner(xp, array, array))
+
+
+def transposed(xp: Namespace, matrix: Array) -> Array:
+    """Return the transpose. NumPy gets a copy, since its small products are fastest on rows in order."""
+    return np.ascontiguousarray(matrix.mT) if xp is np else matrix.mT
+
+
+def meets_floor(xp: Namespace, matrix: Array, floor: float) -> bool:
+    """Whether no eigenvalue is below `floor`, to rounding."""
+    dim = matrix.shape[-1]
+    shifted = matrix - (floor - slack(dim)) * xp.eye(dim, dtype=matrix.dtype, device=matrix.device)
+    try:
+        factor = xp.linalg.cholesky(shifted)
+    except (np.linalg.LinAlgError, RuntimeError):  # PyTorch raises a RuntimeError, and CuPy may give NaN.
+        return False
+    return bool(xp.isfinite(factor[-1, -1]))
+
+
+def slack(dim: int) -> float:
+    """How far rounding may put an eigenvalue below its floor."""
+    return 2 * eigenvalue_noise(dim, 1.0)
+
+
+def symmetric_part(matrix: Array) -> Array:
+    """Return (M + M') / 2."""
+    total = matrix + matrix.mT
+    total *= 0.5
+    return total

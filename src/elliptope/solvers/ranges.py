@@ -1,0 +1,204 @@
+"""How far a linear function of a correlation matrix can go under constraints: three semidefinite programs."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from elliptope.core.checks import as_count
+from elliptope.core.errors import InputError
+from elliptope.core.labels import Matrix, align_vector, is_frame, listing, split_matrix, split_vector, with_labels
+from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.graphs.adjacency import as_adjacency
+from elliptope.solvers.constraints import read_constraints, read_floor
+from elliptope.solvers.infeasibility import explained, largest_sum
+from elliptope.solvers.problem import Problem
+from elliptope.solvers.solve import solve
+
+_TOL = 1e-9
+
+
+def max_edge_mean(graph: Any, *, min_eigenvalue: float = 0.0) -> float:
+    """Return the largest mean over the edges of a correlation matrix with this graph.
+
+    `nearest` and `GraphProjection` can meet any `min_edge_mean` up to this, given the same floor.
+    It is at least ``(1 - min_eigenvalue) / |λ|``, for the smallest eigenvalue λ of the adjacency
+    matrix. It costs one semidefinite program, about three times a call of `nearest`.
+
+    Parameters
+    ----------
+    graph : networkx.Graph or symmetric 0/1 matrix
+        Entries off the graph are zero. A graph with no edges limits nothing, like a single edge.
+    min_eigenvalue : float
+        The floor on the eigenvalues.
+
+    Examples
+    --------
+    >>> import elliptope as el, networkx as nx
+    >>> round(el.max_edge_mean(nx.cycle_graph(4)), 6)
+    0.5
+    """
+    adjacency, floor = as_adjacency(graph)[0], read_floor(min_eigenvalue) or 0.0
+    used = np.flatnonzero(adjacency.any(axis=0))
+    if len(used) == 0:
+        return 1 - floor
+    adjacency = adjacency[np.ix_(used, used)]
+    constraints = read_constraints(len(used), None, adjacency=adjacency)
+    with explained(constraints, 0.0):
+        total = largest_sum(constraints, adjacency.astype(np.float64), 0.0, _TOL)[0]
+    # A matrix meets the floor exactly when it is a mix of a valid one and the identity.
+    return (1 - floor) * total / int(adjacency.sum())
+
+
+def entry_range(known: Any, i: Hashable, j: Hashable) -> tuple[float, float]:
+    """Return the lowest and the highest valid value of one entry, given the other known entries.
+
+    Let S be the variables whose correlations with both i and j are known. If S is fully known and
+    separates i from j, the range is ``a'K b ± sqrt((1 - a'K a)(1 - b'K b))``, where K inverts the
+    block of S and a and b are its correlations with i and j. Otherwise it takes two semidefinite programs.
+
+    Parameters
+    ----------
+    known : array_like or DataFrame
+        The known correlations, with NaN where an entry is free. The entry's own value is ignored.
+    i, j
+        Labels for a DataFrame, and positions for an array.
+
+    Raises
+    ------
+    InfeasibleError
+        If no correlation matrix has the other known entries.
+
+    Examples
+    --------
+    >>> import elliptope as el, numpy as np
+    >>> known = [[1, 0.25, 0.8], [0.25, 1, np.nan], [0.8, np.nan, 1]]
+    >>> np.round(el.entry_range(known, 1, 2), 6)
+    array([-0.380948,  0.780948])
+    """
+    values, labels = split_matrix(known, "known")
+    dim = len(values)
+    first, second = _position(i, dim, labels), _position(j, dim, labels)
+    values = values.copy()
+    if first != second:
+        values[first, second] = values[second, first] = np.nan
+    constraints = read_constraints(dim, labels, known=values)
+    pattern = constraints.low == constraints.high
+    shared = pattern[first] & pattern[second]
+    with explained(constraints, 0.0):
+        if first == second or (pattern[np.ix_(shared, shared)].all() and _separates(pattern, shared, first, second)):
+            solve(Problem.distance(constraints, np.eye(dim)), 0.0, 1e-8)  # The rest must have a completion too.
+            return (1.0, 1.0) if first == second else _range_given_block(constraints.low, shared, first, second)
+        gain = np.zeros((dim, dim))
+        gain[first, second] = gain[second, first] = 0.5
+        low, high = -largest_sum(constraints, -gain, 0.0, _TOL)[0], largest_sum(constraints, gain, 0.0, _TOL)[0]
+    return min(low, high) + 0.0, max(low, high) + 0.0
+
+
+def _position(variable: Any, dim: int, labels: Labels | None) -> int:
+    if labels is None:
+        position = as_count(variable, "The position of a variable", minimum=-dim)
+        if position >= dim:
+            raise InputError(f"There is no variable {position}: positions run from 0 to {dim - 1}.")
+        return position % dim
+    if not isinstance(variable, Hashable) or variable not in labels:
+        raise InputError(f"There is no variable {variable!r}. The labels are {listing(labels)}.")
+    return labels.index(variable)
+
+
+def _separates(pattern: BoolArray, wall: BoolArray, first: int, second: int) -> bool:
+    """Whether every path of known entries from `first` to `second` passes through `wall`."""
+    reached, frontier = wall.copy(), np.array([first])
+    while len(frontier):
+        reached[frontier] = True
+        frontier = np.flatnonzero(pattern[frontier].any(axis=0) & ~reached)
+    return not reached[second]
+
+
+def _range_given_block(matrix: FloatArray, block: BoolArray, first: int, second: int) -> tuple[float, float]:
+    cross = matrix[np.ix_(block, [first, second])]
+    explained_part = (
+        cross.T @ np.linalg.lstsq(matrix[np.ix_(block, block)], cross)[0] if len(cross) else np.zeros((2, 2))
+    )
+    unexplained = 1 - np.diagonal(explained_part)
+    centre, radius = float(explained_part[0, 1]), math.sqrt(np.where(unexplained > 1e-15, unexplained, 0).prod())
+    return min(max(centre - radius, -1.0), 1.0), min(max(centre + radius, -1.0), 1.0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class VarianceRange:
+    """The best and the worst case of an aggregate variance.
+
+    Attributes
+    ----------
+    low, high : float
+        The least and the greatest w'Cw.
+    low_matrix, high_matrix : ndarray or DataFrame
+        Valid correlation matrices that meet the constraints and attain them. They are usually singular.
+    """
+
+    low: float
+    high: float
+    low_matrix: Matrix
+    high_matrix: Matrix
+
+
+def variance_range(weights: Any, *, known: Any = None, lower: Any = None, upper: Any = None) -> VarianceRange:
+    """Return the range of w'Cw over the correlation matrices that meet the constraints.
+
+    With no constraint it runs from ``max(2 max|w| - sum|w|, 0)²`` to ``(sum|w|)²``. Otherwise each
+    end is a semidefinite program.
+
+    Parameters
+    ----------
+    weights : array_like, Series or dict
+        One number per variable, such as a standard deviation or a capital charge. It may be negative.
+    known : array_like or DataFrame, optional
+        Entries that must hold exactly, with NaN where an entry is free.
+    lower, upper : float, array_like or DataFrame, optional
+        Bounds on the entries off the diagonal, with NaN for none.
+
+    Raises
+    ------
+    InfeasibleError
+        If no correlation matrix meets the constraints.
+
+    Examples
+    --------
+    >>> import elliptope as el
+    >>> extremes = el.variance_range([3, 4], lower=0, upper=0.5)
+    >>> extremes.low, extremes.high
+    (25.0, 37.0)
+    """
+    values, labels = split_vector(weights, "weights")
+    if values.ndim != 1 or len(values) == 0 or not (np.abs(values) < 1e150).all():
+        raise InputError("weights must hold one finite number for each variable.")
+    dim = len(values)
+    for matrix in (upper, lower, known):
+        if is_frame(matrix) and len(matrix) == dim:
+            labels = split_matrix(matrix, "A constraint")[1]
+    values = align_vector(weights, "weights", dim, labels)
+    constraints = read_constraints(dim, labels, known=known, lower=lower, upper=upper)
+    gain = np.outer(values, values)
+    with explained(constraints, 0.0):
+        low = _best_hedge(values) if constraints.is_plain() else largest_sum(constraints, -gain, 0.0, _TOL)[1]
+        high = largest_sum(constraints, gain, 0.0, _TOL)[1]
+    least, most = (max(float(values @ matrix @ values), 0.0) for matrix in (low, high))
+    return VarianceRange(
+        low=min(least, most), high=most, low_matrix=with_labels(low, labels), high_matrix=with_labels(high, labels)
+    )
+
+
+def _best_hedge(weights: FloatArray) -> FloatArray:
+    """Split the weights at their median into three sides, and close a triangle with them as far as they allow."""
+    sizes = np.abs(weights) / (np.abs(weights).max() or 1.0)
+    middle = int(np.searchsorted(np.cumsum(sizes), sizes.sum() / 2))
+    before, pivot, after = sizes[:middle].sum(), sizes[middle], sizes[middle + 1 :].sum()
+    cosine = (pivot**2 - before**2 - after**2) / (2 * before * after) if before * after > 0 else 1.0
+    turn = np.exp(1j * math.acos(min(max(cosine, -1.0), 1.0)))
+    angles = np.zeros(len(sizes))
+    angles[middle], angles[middle + 1 :] = np.angle(-(before + after * turn)), np.angle(turn)
+    signs = np.where(weights < 0, -1.0, 1.0)
+    return np.asarray(np.outer(signs, signs) * np.cos(np.abs(np.subtract.outer(angles, angles))))

@@ -1,0 +1,121 @@
+"""Round a solution to a number of decimals, and keep it valid.
+
+Rounding moves the zero eigenvalues of an optimum both ways. So we solve again further from the
+boundary until the rounded matrix is valid, and then win distance back one last digit at a time.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from elliptope.core.errors import ConvergenceError, InfeasibleError, InputError
+from elliptope.core.matrices import first_entry
+from elliptope.core.progress import progress
+from elliptope.core.types import FloatArray
+from elliptope.solvers.constraints import Constraints
+from elliptope.solvers.last_digits import Grid
+from elliptope.solvers.problem import Problem, Solution, Unattainable
+from elliptope.solvers.reduction import solve_reduced
+from elliptope.solvers.solve import DEFAULT_FLOOR, solve
+
+
+def on_grid(constraints: Constraints, decimals: int) -> Constraints:
+    """Tighten the constraints to values with this many decimals, and refuse those that leave no such value."""
+    scale, total = 10.0**decimals, constraints.total
+    noise = min(1e-15 * scale, 0.5)  # So that 0.1 + 0.2 counts as 0.3.
+    low = np.ceil(constraints.low * scale - noise) / scale + 0.0
+    high = np.floor(constraints.high * scale + noise) / scale + 0.0
+    if (faults := low > high).any():
+        index, entry = first_entry(faults, constraints.labels)
+        least, most = constraints.low[index], constraints.high[index]
+        if least == most:
+            raise InputError(
+                f"The known value {float(least)} at {entry} has more than {decimals} decimals. "
+                "Round it, or ask for more decimals."
+            )
+        raise InfeasibleError(
+            f"No number with {decimals} decimals lies between the bounds {least:.15g} and {most:.15g} at {entry}. "
+            "Widen them, or ask for more decimals."
+        )
+    if total is not None:
+        units = total.low * scale / 2
+        whole = math.ceil(units - min(noise * total.entries, 0.5))
+        if total.low == total.high and abs(whole - units) > noise * total.entries:
+            nearby = (2 * count / scale / total.entries for count in (whole - 1, whole))
+            raise InputError(
+                f"Entries with {decimals} decimals cannot have the average {total.low / total.entries:.15g}. "
+                f"The nearest that they can have are {' and '.join(f'{value:.16g}' for value in nearby)}."
+            )
+        total = replace(total, low=2 * whole / scale, high=2 * whole / scale if total.low == total.high else total.high)
+    return replace(constraints, low=low, high=high, total=total)
+
+
+def round_solution(problem: Problem, optimum: Solution, floor: float | None, tol: float, decimals: int) -> FloatArray:
+    """Return a valid matrix near `optimum` with this many decimals. The problem's constraints are `on_grid`."""
+
+    def solver(reduced: Problem) -> Solution:
+        start = optimum if reduced is problem else solve(reduced, floor, tol)
+        with progress("Rounding", None) as advance:
+            return replace(start, matrix=_round(reduced, start.matrix, floor, decimals, advance))
+
+    return np.asarray(solve_reduced(problem, floor, solver).matrix)
+
+
+def _round(
+    problem: Problem, optimum: FloatArray, floor: float | None, decimals: int, advance: Callable[[int], None]
+) -> FloatArray:
+    grid, dim = Grid(problem, decimals, advance), len(optimum)
+    wanted = DEFAULT_FLOOR if floor is None else floor
+    first = matrix = grid.nearest(optimum)
+    if grid.accepts(matrix, wanted):
+        return matrix
+    centre = _centre(problem, wanted)
+    share, growth = 0.0, 1.15 if dim <= 200 else 1.5
+    while share < 1 and centre is not None:
+        shortfall = wanted - np.linalg.eigvalsh(matrix)[0]
+        share = min(max(growth * share, share + shortfall * growth**2 / 2, 0.1**decimals / 10), 1.0)
+        matrix = grid.nearest(_toward(problem, optimum, centre, share, floor))
+        if grid.accepts(matrix, wanted):
+            return grid.closer(matrix, wanted, optimum)
+    # The constraints leave too little room, or none, for a margin.
+    for least in dict.fromkeys([wanted, floor or 0.0]):
+        for start in (first, matrix):
+            if grid.accepts(repaired := grid.repaired(start, least), least):
+                return grid.closer(repaired, least, optimum)
+    raise ConvergenceError(
+        f"The constraints leave so little room that no valid matrix with {decimals} decimals was found. "
+        "Ask for more decimals, or loosen the constraints.",
+        optimum,
+    )
+
+
+def _centre(problem: Problem, floor: float) -> FloatArray | None:
+    """Return a matrix that meets the constraints and is far from singular, or None if there is none."""
+    constraints = problem.constraints
+    to_identity = Problem.distance(constraints, np.eye(constraints.dim), model=problem.model)
+    margin = (1 - floor) / 2
+    while margin > 1e-7:
+        try:
+            return np.asarray(solve(to_identity, floor + margin, min(1e-6, margin / 100)).matrix)
+        except Unattainable as proof:
+            margin = min(margin, proof.ceiling - floor) * 0.7
+        except ConvergenceError:
+            margin /= 2
+    return None
+
+
+def _toward(problem: Problem, optimum: FloatArray, centre: FloatArray, share: float, floor: float | None) -> FloatArray:
+    """Return the best mix of `centre`, with this share, and a matrix that meets the constraints.
+
+    If the centre is the identity, this raises the floor by `share`. Unlike a raised floor, it is always feasible.
+    """
+    rest = optimum
+    if share < 0.9:
+        target = (problem.target - share * centre) / (1 - share)
+        shifted = replace(problem, target=target, pull=problem.weights * target)
+        with contextlib.suppress(ConvergenceError):
+            rest = solve(shifted, floor, min(1e-4, max(share / 100, 1e-10))).matrix
+    return share * centre + (1 - share) * rest

@@ -1,0 +1,161 @@
+"""Solve a problem: reduce it, pick the method, and fall back where the feasible set is thin.
+
+The iterations aim `tol` above the floor and stop within `tol` of that cone. So the matrix that meets
+the other constraints exactly also meets the floor.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from elliptope.core.errors import ConvergenceError
+from elliptope.core.memory import require_memory
+from elliptope.core.namespace import to_numpy
+from elliptope.core.progress import progress
+from elliptope.core.threads import stop_if_cancelled
+from elliptope.core.types import FloatArray
+from elliptope.solvers.alternating import solve_by_projections
+from elliptope.solvers.cone import Cone
+from elliptope.solvers.constraints import Constraints
+from elliptope.solvers.dense import meets_floor, slack
+from elliptope.solvers.dual_newton import solve_unit_diagonal
+from elliptope.solvers.problem import Problem, Solution, Unattainable
+from elliptope.solvers.reduction import face_basis, solve_reduced
+from elliptope.solvers.splitting import solve_by_splitting
+
+Method: TypeAlias = Literal["newton", "projections"]
+
+DEFAULT_FLOOR = 1e-8
+"""Enough for a Cholesky factorisation to succeed."""
+
+_INTERIOR_POINT_LIMIT = 128 * 127 // 2
+"""Free entries. The interior-point method stores the square of this number."""
+
+
+def solve(problem: Problem, floor: float | None, tol: float, method: Method = "newton") -> Solution:
+    """Return the optimum, with NumPy arrays. With no `floor`, use the default, or 0 if that is unattainable.
+
+    Raises `Unattainable` with a proof, or `ConvergenceError`.
+    """
+    return solve_reduced(problem, floor, lambda reduced: _solve_directly(reduced, floor, tol, method))
+
+
+def solve_stack(constraints: Constraints, targets: FloatArray, floor: float, tol: float) -> FloatArray:
+    """Return the nearest matrix to each target. No entry may have an inequality.
+
+    Small problems cost mostly interpreter time, which holds the GIL. Solving them as one shares that cost.
+    """
+    if len(targets) > 1:
+        with contextlib.suppress(ConvergenceError), _steps() as advance:
+            problem = Problem.distance(constraints, targets)
+            solution = solve_by_splitting(problem, Cone(np, floor + tol), floor, tol, 40, advance)
+            return np.asarray(np.clip(solution.matrix, -1, 1))
+    return np.stack([solve(Problem.distance(constraints, target), floor, tol).matrix for target in targets])
+
+
+@contextlib.contextmanager
+def _steps() -> Iterator[Callable[[int], None]]:
+    """Yield what an iteration calls after each step, to show progress and to notice Ctrl-C on another thread."""
+    with progress("Solving", None) as show:
+
+        def advance(steps: int) -> None:
+            stop_if_cancelled()
+            show(steps)
+
+        yield advance
+
+
+def _solve_directly(problem: Problem, floor: float | None, tol: float, method: Method) -> Solution:
+    wanted = DEFAULT_FLOOR if floor is None else floor
+    if (solution := _entrywise_optimum(problem, wanted)) is not None:
+        return solution
+    basis = face_basis(problem.constraints, floor or 0.0)
+    with _steps() as advance:
+        solution = _Attempts(problem, basis, floor or 0.0, tol, advance).run(wanted, method)
+    matrix = np.minimum(np.maximum(to_numpy(solution.matrix), -1.0), 1.0)
+    return replace(solution, matrix=matrix, dual=to_numpy(solution.dual) if basis is None else None)
+
+
+def _entrywise_optimum(problem: Problem, floor: float) -> Solution | None:
+    """Return the target, moved into its bounds, if that is already valid."""
+    constraints, total = problem.constraints, problem.constraints.total
+    matrix = np.minimum(np.maximum(problem.target, constraints.low), constraints.high)
+    if total is not None:
+        reached, noise = np.vdot(total.counts, matrix), 1e-14 * total.entries
+        if not total.low - noise <= reached <= total.high + noise:
+            return None
+    # Most invalid matrices show it in a corner, which is cheaper to test.
+    if constraints.dim > 128 and not meets_floor(np, matrix[:64, :64], floor):
+        return None
+    if not meets_floor(problem.xp, problem.on_device(matrix), floor):
+        return None
+    return Solution(matrix, np.zeros_like(matrix), 0.0, 0.0, 0)
+
+
+class _Attempts:
+    """The methods to try on one problem, from the fastest to the most robust."""
+
+    def __init__(
+        self, problem: Problem, basis: FloatArray | None, least: float, tol: float, advance: Callable[[int], None]
+    ) -> None:
+        self.problem, self.basis, self.least, self.tol, self.advance = problem, basis, least, tol, advance
+        self.dim = problem.constraints.dim
+        self.free = np.count_nonzero(problem.constraints.low < problem.constraints.high) // 2
+
+    def run(self, wanted: float, method: Method) -> Solution:
+        """Solve with the floor `wanted`, or else with the least floor that the caller accepts."""
+        if self.free == 0:  # The search for a face has checked the only candidate.
+            matrix = self.problem.constraints.low
+            return Solution(matrix, np.zeros_like(matrix), 0.0, 0.0, 0)
+        try:
+            return self._iterate(wanted, self.tol, method)
+        except Unattainable as proof:
+            if proof.ceiling < self.least:
+                raise
+            ceiling = proof.ceiling
+        except ConvergenceError:
+            if method == "projections" or self.free > _INTERIOR_POINT_LIMIT:
+                raise
+            ceiling = np.inf
+        if self.least < wanted < ceiling:
+            with contextlib.suppress(Unattainable, ConvergenceError):
+                return self._with_no_margin(wanted)
+        return self._with_no_margin(self.least)
+
+    def _cone(self, problem: Problem, floor: float) -> Cone:
+        if self.basis is None:
+            return Cone(problem.xp, floor)
+        base = self.least * (np.eye(self.dim) - self.basis @ self.basis.T)
+        return Cone(problem.xp, floor, problem.on_device(self.basis), problem.on_device(base))
+
+    def _iterate(self, floor: float, tol: float, method: Method) -> Solution:
+        problem, constraints = self.problem, self.problem.constraints
+        cone = self._cone(problem, floor + tol)
+        if self.basis is not None:
+            # Off the face nothing absorbs an error, which lowers an eigenvalue by its square over the margin.
+            floor, tol = self.least, min(tol, 0.5 * (slack(self.dim) * tol) ** 0.5)
+        if method == "projections":
+            return solve_by_projections(problem, cone, floor, tol, self.advance)
+        if isinstance(problem.weights, float) and problem.weights and constraints.is_plain() and cone.floor < 1:
+            with contextlib.suppress(ConvergenceError):
+                return solve_unit_diagonal(problem, cone, floor, tol, self.advance)
+        return solve_by_splitting(problem, cone, floor, tol, self._budget(), self.advance)
+
+    def _budget(self) -> int:
+        """Let the splitting spend about what the interior-point method would."""
+        return 40 + int((self.free / self.dim) ** 3 / 400) if self.free <= _INTERIOR_POINT_LIMIT else 2000
+
+    def _with_no_margin(self, floor: float) -> Solution:
+        problem, reported = self.problem, floor if self.basis is None else self.least
+        if self.free <= _INTERIOR_POINT_LIMIT:
+            from elliptope.solvers.interior import solve_by_interior_points
+
+            require_memory(8 * self.free**2, "Solving this ill-conditioned problem", "Loosen the constraints.")
+            host = replace(problem, model=None)
+            with contextlib.suppress(ConvergenceError):
+                return solve_by_interior_points(host, self._cone(host, floor), reported, self.tol, self.advance)
+        cone = self._cone(problem, floor)
+        return solve_by_splitting(problem, cone, reported, slack(self.dim), 5 * self._budget(), self.advance)
