@@ -11,3 +11,7 @@ Seed = Annotated[int | None, Parameter(name="--seed", help="Makes the run repeat
 Workers = Annotated[int | None, Parameter(name="--workers", help="Threads to use. By default, one per core.")]
 Sheet = Annotated[str | None, Parameter(name="--sheet", help="The sheet to read in a workbook.")]
 CellRange = Annotated[str | None, Parameter(name="--range", help="The cells to read, such as B2:H8.")]
+Scheduler = Annotated[
+    str | None,
+    Parameter(name="--scheduler", help="Run on the Dask cluster at this address, such as tcp://127.0.0.1:8786."),
+]

@@ -1,11 +1,12 @@
 """Print a command's summary, for people or as JSON."""
 
 import json
-import math
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from elliptope.core.jsonable import jsonable
 
 
 def printable(text: object) -> str:
@@ -27,15 +28,4 @@ def columns(rows: Iterable[Sequence[object]]) -> list[str]:
 
 def report(facts: Mapping[str, Any], lines: Iterable[str], *, as_json: bool) -> None:
     """Print `facts` as JSON, or else `lines`."""
-    print(json.dumps(_plain(facts), indent=2, default=str) if as_json else "\n".join(map(printable, lines)))
-
-
-def _plain(value: Any) -> Any:
-    """Convert NumPy values to Python's, and NaN and infinity, which JSON lacks, to null."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    print(json.dumps(jsonable(facts), indent=2) if as_json else "\n".join(map(printable, lines)))

@@ -13,27 +13,27 @@ _dpotrf = routine("lapack", "dpotrf")
 _LARGEST_BY_LOOPS = 12
 
 
-def correlation_factors(stack: FloatArray) -> tuple[FloatArray, BoolArray]:
-    """Return the lower factors of a (k, p, p) stack, and which matrices have one.
+def correlation_factors(stack: FloatArray, shift: float = 0.0) -> tuple[FloatArray, BoolArray]:
+    """Return the lower factors of a (k, p, p) stack less `shift` times the identity, and which matrices have one.
 
     A matrix has none if it is not symmetric with a unit diagonal, to rounding, or not positive
     definite. The identity stands in its place.
     """
     factors, definite = np.array(stack, order="C"), np.empty(len(stack), np.bool_)
-    _factor(factors, definite, np.zeros(1, np.int32))
+    _factor(factors, 1.0 - shift, definite, np.zeros(1, np.int32))
     if not definite.all():
         factors[~definite] = np.eye(stack.shape[-1])
     return factors, definite
 
 
 @kernel
-def _factor(stack: FloatArray, definite: BoolArray, failed_at: IntArray) -> None:
+def _factor(stack: FloatArray, diagonal: float, definite: BoolArray, failed_at: IntArray) -> None:
     dim = stack.shape[1]
     for n in range(len(stack)):
         valid = True
         for i in range(dim):
             valid &= abs(stack[n, i, i] - 1) <= ROUNDING
-            stack[n, i, i] = 1.0
+            stack[n, i, i] = diagonal
             for j in range(i):
                 valid &= abs(stack[n, i, j] - stack[n, j, i]) <= ROUNDING
                 stack[n, j, i] = 0.0

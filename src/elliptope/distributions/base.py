@@ -3,16 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from elliptope.core.checks import as_count
 from elliptope.core.errors import InputError
+from elliptope.core.extras import needs_extra
 from elliptope.core.labels import Matrix, listing, split_dim
 from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray, Labels, Seed
 from elliptope.distributions.engine import DrawBlock, Draws, entropy_from
+
+if TYPE_CHECKING:
+    import dask.array
 
 _BLOCK_ENTRIES = 2**17  # 1 MB: long enough to hide the cost of a call, short enough to stay in cache.
 
@@ -85,7 +89,18 @@ class Distribution(ABC):
 
         Each batch is a new array of `batch_size` draws (by default about 16 MB); the last may be shorter.
         """
-        return self._draws(self._draw_matrices, as_count(n, "n"), rng).batches(batch_size, workers)
+        return self._run(n, rng).batches(batch_size, workers)
+
+    def to_dask(self, n: int, *, rng: Seed = None) -> "dask.array.Array":
+        """Return the draws of ``sample(n, rng=rng)`` as a lazy Dask array, bit for bit on any scheduler.
+
+        Each task uses one thread. Chunks are at most Dask's ``array.chunk-size``, or else one draw.
+        This needs the ``dask`` extra.
+        """
+        with needs_extra("dask", "to_dask"):
+            from elliptope.distributions.lazy import lazy_array
+
+        return lazy_array(self._run(n, rng))
 
     def logpdf(self, matrix: Any) -> Any:
         """Return the log density of a matrix or a stack, over the entries above the diagonal."""
@@ -101,6 +116,10 @@ class Distribution(ABC):
 
     def _no_closed_form(self, what: str) -> InputError:
         return InputError(f"{self!r} has no {what} in closed form. Estimate what you need from its draws.")
+
+    def _run(self, n: int, rng: Seed) -> Draws:
+        """Fix the draws of ``sample(n, rng=rng)`` without computing them."""
+        return self._draws(self._draw_matrices, as_count(n, "n"), rng)
 
     def _draws(self, draw_block: DrawBlock, count: int, rng: Seed) -> Draws:
         return Draws(draw_block, self.dim, count, self._block_size, entropy_from(rng))
@@ -138,6 +157,8 @@ class Distribution(ABC):
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"
     if isinstance(value, np.ndarray):
         return f"[{listing(value, 4)}]" if value.ndim == 1 else f"<{' x '.join(map(str, value.shape))} array>"
     return f"[{listing(value, 4)}]" if isinstance(value, tuple) and len(value) > 4 else repr(value)

@@ -31,6 +31,19 @@ def entropy_from(rng: Seed) -> Entropy:
     return as_generator(rng).integers(2**64, size=4, dtype=np.uint64)
 
 
+def fill_from_stream(draw_block: DrawBlock, entropy: Entropy, index: int, out: FloatArray) -> None:
+    """Fill `out` from a run's stream number `index`."""
+    try:
+        rng = _idle_generators.pop()
+    except IndexError:
+        rng = np.random.Generator(np.random.SFC64(0))
+    # The entropy is itself random, so the first stream needs no hashing.
+    state = np.random.SeedSequence(entropy, spawn_key=(index,)).generate_state(4, np.uint64) if index else entropy
+    rng.bit_generator.state = {"bit_generator": "SFC64", "state": {"state": state}, "has_uint32": 0, "uinteger": 0}
+    draw_block(rng, out)
+    _idle_generators.append(rng)
+
+
 @dataclass(frozen=True, eq=False)
 class Draws:
     """A run of `count` draws that are fixed but not yet computed."""
@@ -56,7 +69,7 @@ class Draws:
 
         def fill(offset: int) -> None:
             block = out[offset * self.block_size : (offset + 1) * self.block_size]
-            self._fill_block(start // self.block_size + offset, block)
+            fill_from_stream(self.draw_block, self.entropy, start // self.block_size + offset, block)
             if advance is not None:
                 advance(len(block))
 
@@ -66,6 +79,10 @@ class Draws:
     def whole_blocks(self, size: int) -> int:
         """Return the number of draws in about `size` bytes of whole blocks."""
         return self.block_size * max(1, size // (8 * self.dim**2 * self.block_size))
+
+    def chunk_size(self, size: int) -> int:
+        """Return the draws in a cluster's task: at most about `size` bytes, and fewer in a short run."""
+        return min(self.whole_blocks(size), self.block_size * max(16, self.count // (self.block_size * 256)))
 
     def batches(self, batch_size: int | None, workers: int | None) -> Iterator[FloatArray]:
         """Return an iterator over the run, after checking the arguments."""
@@ -101,21 +118,3 @@ class Draws:
     def _allocate(self, count: int) -> FloatArray:
         self._require_room(count)
         return np.empty((count, self.dim, self.dim))
-
-    def _fill_block(self, index: int, out: FloatArray) -> None:
-        try:
-            rng = _idle_generators.pop()
-        except IndexError:
-            rng = np.random.Generator(np.random.SFC64(0))
-        # The entropy is itself random, so the first block needs no hashing.
-        state = self.entropy
-        if index > 0:
-            state = np.random.SeedSequence(self.entropy, spawn_key=(index,)).generate_state(4, np.uint64)  # type: ignore[assignment]
-        rng.bit_generator.state = {
-            "bit_generator": "SFC64",
-            "state": {"state": state},
-            "has_uint32": 0,
-            "uinteger": 0,
-        }
-        self.draw_block(rng, out)
-        _idle_generators.append(rng)

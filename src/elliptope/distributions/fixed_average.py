@@ -84,14 +84,18 @@ class FixedAverage(AveragedDistribution):
     def _draw_factors(self, rng: np.random.Generator, out: FloatArray) -> IntArray | None:
         count = len(out)
         averages = rng.uniform(*self.average, count) if isinstance(self.average, tuple) else np.array([self.average])
+        self._draw_given(rng, averages, out)
+        return self._rows
+
+    def _draw_given(self, rng: np.random.Generator, averages: FloatArray, out: FloatArray) -> None:
+        """Draw factors in ascending order of weight, given one average for all or one for each."""
         sides, closures, places = self._polygons(averages)
-        steps = np.empty((count, self.dim, 3))
+        steps = np.empty((len(out), self.dim, 3))
         steps[:, :, WEIGHT] = sides
         draw_angles(rng, self.eta, closures, steps)
         directions = rows_from_steps(rng, self.eta, steps, out)
         if places.min() < self.dim:
             _swap_sum_for_longest(places, directions, out)
-        return self._rows
 
     def _polygons(self, averages: FloatArray) -> tuple[FloatArray, FloatArray, IntArray]:
         """Return, for each average, the p shortest sides, how the longest closes them, and the place of s."""

@@ -8,27 +8,49 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from elliptope.core.errors import InputError
+from elliptope.core.memory import format_size
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, and rename it to `path` if the block succeeds."""
-    target = Path(os.path.realpath(path))  # Write through a link, not over it.
-    temporary = target.with_name(f".elliptope-{secrets.token_hex(6)}{Path(path).suffix}")
-    try:
+    with write_failure(path, "Nothing was changed; mend that or write elsewhere."):
+        target = writable_target(path)
         if target.exists() and not target.is_file():
             raise InputError(f"Cannot write {path}: it is not a regular file. Choose another name.")
-        if not target.parent.is_dir():
-            raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
-        temporary.touch(exist_ok=False)
+        temporary = target.with_name(f".elliptope-{secrets.token_hex(6)}{Path(path).suffix}")
         try:
+            temporary.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, temporary)
             yield temporary
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def writable_target(path: str | os.PathLike[str]) -> Path:
+    """Return where `path` leads, so that a link is written through and not over. Its folder must exist."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
+    return target
+
+
+@contextmanager
+def write_failure(path: str | os.PathLike[str], advice: str) -> Iterator[None]:
+    """Report the operating system's refusal, such as a full disk, as the user's to mend."""
+    try:
+        yield
     except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. {advice}") from error
+
+
+def require_space(path: Path, size: int) -> None:
+    """Refuse at once a file that cannot fit on its disk."""
+    free = shutil.disk_usage(path.parent).free
+    if size > free:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Nothing was changed; mend that or write elsewhere."
-        ) from error
+            f"The output would take at least {format_size(size)}, and its disk has {format_size(free)} free. "
+            "Ask for fewer draws, or write elsewhere."
+        )

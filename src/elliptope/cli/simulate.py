@@ -1,0 +1,72 @@
+"""``elliptope simulate``: Gaussian observations from a matrix in a file."""
+
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import elliptope as el
+from elliptope.cli.options import CellRange, Json, Seed, Sheet
+from elliptope.cli.report import columns, report
+
+_ROWS_SHOWN = 5
+
+
+def simulate(
+    file: Path,
+    /,
+    *,
+    n: Annotated[int, Parameter(name="-n")],
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    seed: Seed = None,
+    exact: bool = False,
+    precision: bool = False,
+    autocorrelation: float = 0.0,
+    sheet: Sheet = None,
+    cell_range: CellRange = None,
+    as_json: Json = False,
+) -> None:
+    """Draw Gaussian observations with given correlations.
+
+    Parameters
+    ----------
+    file
+        A valid correlation matrix.
+    n
+        The number of observations.
+    output
+        Write them to this .csv, .tsv, .xlsx or .npy file. Without it, only the first few are printed.
+    exact
+        Make their sample correlation equal the target.
+    precision
+        Take the matrix as the inverse covariance.
+    autocorrelation
+        Make the rows an AR(1) series with this lag-one autocorrelation.
+    """
+    import numpy as np
+    import pandas as pd
+
+    from elliptope.files.atomic import replacing
+    from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, write_table
+
+    seed = secrets.randbits(48) if seed is None else seed
+    matrix = el.read_matrix(file, sheet=sheet, cell_range=cell_range)
+    data = pd.DataFrame(
+        el.simulate(matrix, n, rng=seed, exact=exact, precision=precision, autocorrelation=autocorrelation)
+    )
+    lines = columns([("observations", n), ("variables", len(matrix)), ("seed", seed), ("output", output or "none")])
+    if output is not None and require_suffix(output, (".npy", *TABLE_SUFFIXES)) == ".npy":
+        with replacing(output) as temporary, temporary.open("wb") as handle:
+            np.save(handle, data.to_numpy())
+    elif output is not None:
+        write_table(data, output)
+    else:
+        shown = data.iloc[:_ROWS_SHOWN, :12]
+        lines += [
+            "",
+            "First rows (save them all with -o):",
+            *columns([list(shown.columns), *shown.to_numpy().tolist()]),
+        ]
+    facts = {"n": n, "dim": len(matrix), "labels": list(matrix.columns), "seed": seed, "output": output}
+    report(facts, lines, as_json=as_json)
