@@ -28,6 +28,16 @@ from .distributions.partial_orthogonal import PartialOrthogonal as PartialOrthog
 from .distributions.simulate import simulate as simulate
 from .distributions.spectrum import Spectrum as Spectrum
 from .distributions.tuitman import Tuitman as Tuitman
+from .estimation.critical import CriticalPoint as CriticalPoint
+from .estimation.critical import CriticalPoints as CriticalPoints
+from .estimation.critical import critical_points as critical_points
+from .estimation.fit import fit as fit
+from .estimation.fit import fit_copula as fit_copula
+from .estimation.fit import fit_moments as fit_moments
+from .estimation.likelihood import loglik as loglik
+from .estimation.newton import NewtonPath as NewtonPath
+from .estimation.newton import newton_raphson as newton_raphson
+from .estimation.result import FitResult as FitResult
 from .files.matrices import read_matrix as read_matrix
 from .files.matrices import write_matrix as write_matrix
 from .files.observations import read_data as read_data

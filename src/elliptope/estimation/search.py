@@ -1,0 +1,157 @@
+"""Find the global maximum: climb once, and where no proof applies, use every critical point or more starts."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from elliptope.core.errors import ConvergenceError
+from elliptope.core.namespace import Array, like, to_numpy
+from elliptope.core.progress import progress
+from elliptope.core.threads import run_tasks
+from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.estimation.ascent import Landscape
+from elliptope.estimation.proof import CONCAVE_WITHIN, proves_global
+from elliptope.estimation.small import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS, climb_stack
+from elliptope.estimation.starts import starting_points
+
+_LARGEST_SOLVED = 5
+_BETTER = 1e-11
+"""A smaller relative gain in divergence is a tie, which the earlier start wins."""
+
+
+@dataclass(frozen=True)
+class Maxima:
+    """The best matrices found for a stack of moments."""
+
+    matrices: Array
+    outcomes: FloatArray
+    """With the columns of `climb_stack`."""
+    proven: BoolArray
+
+
+def maximise(moments: FloatArray) -> Maxima:
+    """Search a (k, p, p) stack. Singular moments, and climbs that all fail, are marked in the outcomes."""
+    dim = moments.shape[-1]
+    if dim > LARGEST_DIM:
+        found = Maxima(np.empty(moments.shape), np.empty((len(moments), 3)), np.zeros(len(moments), bool))
+
+        def search(index: int) -> None:
+            one = maximise_large(moments[index])
+            found.matrices[index], found.outcomes[index], found.proven[index] = (
+                one.matrices,
+                one.outcomes,
+                one.proven[0],
+            )
+            advance(1)
+
+        with progress("Fitting", len(moments)) as advance:
+            run_tasks(search, len(moments))
+        return found
+
+    matrices, outcomes = climb_stack(moments)
+    found = Maxima(matrices, outcomes, outcomes[:, DIVERGENCE] < CONCAVE_WITHIN)
+    if not found.proven.all():
+        _prove_small(moments, found)
+        open_ = np.flatnonzero(~found.proven & ~np.isnan(outcomes[:, LOG_DET]))
+        count = max(2, 2**13 // 4 ** (min(dim, _LARGEST_SOLVED) - 2) // (1 + 3 * (dim >= _LARGEST_SOLVED)))
+        with progress("Searching for better maxima", len(open_)) as advance:
+            for first in range(0, len(open_), count):
+                chosen = open_[first : first + count]
+                if dim <= _LARGEST_SOLVED:
+                    _use_critical_points(moments, found, chosen)
+                _use_more_starts(moments, found, chosen[~found.proven[chosen]])
+                advance(len(chosen))
+    return found
+
+
+def _prove_small(moments: FloatArray, found: Maxima) -> None:
+    chosen = np.flatnonzero(~found.proven & ~np.isnan(found.outcomes[:, DIVERGENCE]))
+    inverses = np.linalg.inv(np.linalg.cholesky(found.matrices[chosen]))
+    smallest = np.linalg.eigvalsh(inverses @ moments[chosen] @ inverses.mT)[:, 0]
+    found.proven[chosen] = proves_global(found.outcomes[chosen, DIVERGENCE], smallest)
+
+
+def _use_critical_points(moments: FloatArray, found: Maxima, chosen: IntArray) -> None:
+    from elliptope.estimation.homotopy import correlations, solve
+
+    if moments.shape[-1] == 1:
+        found.proven[chosen] = True
+        return
+    sets = solve(moments[chosen])
+    # Where a set is incomplete, its other ends solve a nearby problem, and so make good starts.
+    owners, paths = np.nonzero(sets.real | ~sets.complete[:, None])
+    starts = correlations(sets.ends[owners, paths]).real
+    definite = np.linalg.eigvalsh(np.clip(np.nan_to_num(starts, nan=2.0), -2, 2))[:, 0] > 0
+    owners, starts = chosen[owners[definite]], starts[definite]
+    _keep_best(moments, found, owners, starts)
+    # The proof needs the result to be as good as every critical point, even one that no climb settled on.
+    lowest = np.full(len(moments), np.inf)
+    np.minimum.at(lowest, owners, _divergences(starts, moments[owners], found.outcomes[owners, LOG_DET]))
+    reached = found.outcomes[chosen, DIVERGENCE] <= lowest[chosen] * (1 + 1e-6) + 1e-6
+    found.proven[chosen] = sets.complete & reached & np.isfinite(lowest[chosen])
+
+
+def _divergences(matrices: FloatArray, moments: FloatArray, log_dets: FloatArray) -> FloatArray:
+    eigenvalues, vectors = np.linalg.eigh(matrices)
+    eigenvalues = np.maximum(eigenvalues, 1e-300)
+    squares = np.vecdot(vectors, moments @ vectors, axis=1)
+    return np.asarray((squares / eigenvalues + np.log(eigenvalues) - 1).sum(axis=1) - log_dets)
+
+
+def _use_more_starts(moments: FloatArray, found: Maxima, chosen: IntArray) -> None:
+    if len(chosen):
+        starts = np.array([list(starting_points(matrix)) for matrix in moments[chosen]])
+        _keep_best(moments, found, np.repeat(chosen, starts.shape[1]), starts.reshape(-1, *moments.shape[1:]))
+        _prove_small(moments, found)
+
+
+def _keep_best(moments: FloatArray, found: Maxima, owners: IntArray, starts: FloatArray) -> None:
+    """Climb from each start, and replace its owner's matrix by the best of any that are better."""
+    matrices, outcomes = climb_stack(moments[owners], starts)
+    divergences = outcomes[:, DIVERGENCE]
+    lowest = np.nan_to_num(found.outcomes[:, DIVERGENCE], nan=np.inf)
+    np.fmin.at(lowest, owners, divergences)
+    # A climb that the kernel gave up on gets the general method, if it had come further than the rest.
+    stuck = np.flatnonzero(np.isnan(divergences))
+    reached = _divergences(matrices[stuck], moments[owners[stuck]], outcomes[stuck, LOG_DET])
+    for index, value in sorted(zip(stuck.tolist(), reached.tolist(), strict=True), key=lambda pair: pair[1]):
+        if value < lowest[owners[index]]:
+            with contextlib.suppress(ConvergenceError):
+                if summit := Landscape(moments[owners[index]]).climb(matrices[index]):
+                    matrices[index], divergences[index] = summit.matrix, summit.divergence
+                    lowest[owners[index]] = min(lowest[owners[index]], summit.divergence)
+    limits = lowest[owners] + _BETTER * (1 + lowest[owners])
+    winners = np.flatnonzero((divergences <= limits) & ~(found.outcomes[owners, DIVERGENCE] <= limits))
+    winners = winners[np.unique(owners[winners], return_index=True)[1]]
+    found.matrices[owners[winners]], found.outcomes[owners[winners]] = matrices[winners], outcomes[winners]
+
+
+def maximise_large(moments: Array) -> Maxima:
+    """Search one p x p matrix, on its device."""
+    landscape = Landscape(moments)
+    outcome, best, proven = np.array([math.nan, landscape.log_det, 0]), None, False
+
+    def starts() -> Iterator[Array | None]:
+        yield None
+        yield from (like(start, moments) for start in starting_points(to_numpy(moments)))
+
+    last_iterate = moments
+    for start in () if math.isnan(landscape.log_det) else starts():
+        try:
+            summit = landscape.climb(start)
+        except ConvergenceError as error:
+            last_iterate = error.last_iterate
+            continue
+        if summit is None or (best is not None and summit.divergence > best.divergence - 1e-9 * (1 + best.divergence)):
+            continue
+        best, outcome[DIVERGENCE], outcome[STEPS] = summit, summit.divergence, summit.steps
+        proven = best.divergence < CONCAVE_WITHIN
+        if not proven:
+            smallest = float(landscape.xp.min(landscape.xp.linalg.eigvalsh(best.whitened)))
+            proven = bool(proves_global(np.array(best.divergence), np.array(smallest)))
+        if proven:
+            break
+    return Maxima(last_iterate if best is None else best.matrix, outcome[None], np.array([proven]))
