@@ -48,7 +48,7 @@ def test_like_and_weights_give_a_tidy_labelled_table(cli):
     weights[::-1].to_csv("weights.csv", header=["capital"])
     outcome = cli("sample", "fixed-average", "--like", MARKET, "--weights", "weights.csv", "-n", 4, "-o", "draws.csv")
     assert "in every draw" in outcome.out
-    table = pd.read_csv("draws.csv", float_precision="round_trip")
+    table = pd.read_csv("draws.csv")
     assert list(table.columns) == ["draw", "first", "second", "correlation"]
     table["weight"] = weights[table["first"]].to_numpy() * weights[table["second"]].to_numpy()
     for _, rows in table.groupby("draw"):
@@ -60,8 +60,8 @@ def test_like_and_weights_give_a_tidy_labelled_table(cli):
 def test_tables_keep_every_digit_and_hold_no_formula(cli, name):
     Path("like.csv").write_text(",=SUM(A1),b\n=SUM(A1),1,0.5\nb,0.5,1\n")
     cli("sample", "lkj", "--like", "like.csv", "-n", 5, "--seed", 1, "-o", name)
-    table = pd.read_excel(name) if name.endswith("xlsx") else pd.read_csv(name, float_precision="round_trip")
-    assert np.array_equal(table["correlation"], el.LKJ(2).sample(5, rng=1)[:, 0, 1])
+    table = pd.read_excel(name, engine="openpyxl") if name.endswith("xlsx") else pd.read_csv(name, dtype=str)
+    assert np.array_equal(list(map(float, table["correlation"])), el.LKJ(2).sample(5, rng=1)[:, 0, 1])
     assert set(table["first"]) == {"=SUM(A1)" if name.endswith("xlsx") else "'=SUM(A1)"}
 
 

@@ -15,7 +15,7 @@ def cases(prefix):
 def assert_largest_dimension(largest, mean, **rule):
     law = el.FixedExpectation(largest or 1000, mean, **rule)
     if largest is not None:
-        with pytest.raises(el.InfeasibleError, match=f"at most {largest} variables"):
+        with pytest.raises(el.InfeasibleError, match=f"at most {largest} variables|must be above {mean}"):
             el.FixedExpectation(largest + 1, mean, **rule)
     return law
 

@@ -16,6 +16,7 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for name, target, summary in [
     ("sample", "sample:app", "Draw random correlation matrices."),

@@ -32,7 +32,7 @@ def draw_angles(rng: np.random.Generator, eta: float, closures: FloatArray, step
 
     `closures` has one row for all draws, or one for each. Return the number of proposals.
     """
-    count, dim = steps.shape[:2]
+    dim = steps.shape[1]
     if dim == 3 and eta <= 0.5:
         return draw_quadrilaterals(rng, eta, closures, steps)
     b = eta + (dim - 2) / 2

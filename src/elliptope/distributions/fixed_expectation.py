@@ -119,7 +119,8 @@ def _fixed_a_rule(mean: float, a: float) -> Iterator[BetaTree]:
 def _fixed_sd_rule(mean: float, sd: float) -> Iterator[BetaTree]:
     """Yield trees for as long as they exist."""
     variance = sd * sd
-    while 0 < variance < (spread := (1 - mean) * (1 + mean)):
+    # At the limit itself a tree is a coin toss between ±1, and rounding must not let that through.
+    while 0 < variance < (1 - 1e-9) * (spread := (1 - mean) * (1 + mean)):
         size = spread / variance - 1
         tree = BetaTree(size * (1 + mean) / 2, size * (1 - mean) / 2)
         yield tree

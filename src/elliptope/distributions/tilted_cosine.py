@@ -18,7 +18,7 @@ from elliptope.core.jit import lean_helper
 from elliptope.core.types import FloatArray
 from elliptope.distributions.variates import gamma_pair
 
-_INTERVALS = 256
+_INTERVALS = 512
 
 
 @functools.lru_cache(maxsize=64)
