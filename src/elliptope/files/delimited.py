@@ -95,7 +95,7 @@ def _delimiter(text: str) -> str:
     sample = re.sub(r'"[^"]*"', "x", "".join(lines))
     sample = "\n".join(re.sub(" +", " ", line[:200].strip(" ")) for line in sample.splitlines())
     dialect = Detector().detect(sample, delimiters=",;\t| ")
-    return str(dialect and dialect.delimiter or ",")
+    return str((dialect and dialect.delimiter) or ",")
 
 
 def _records(lines: "_Lines | io.StringIO", delimiter: str) -> "csv._reader":

@@ -3,10 +3,10 @@
 import numpy as np
 
 from elliptope.core.memory import require_memory
+from elliptope.core.types import FloatArray
 from elliptope.files.layout import Table
 from elliptope.files.loading import require_variables
 from elliptope.files.sheet import NUMBER, WORD, Sheet
-from elliptope.core.types import FloatArray
 
 
 def find_pairs(sheet: Sheet) -> Table | None:
@@ -41,7 +41,7 @@ def _numbered_pairs(cells: FloatArray, first_column: np.ndarray, has_header: boo
     if not np.isfinite(names).all() or (names % 1).any() or (names < 0).any():
         return False
     small_matrix = len(cells) == 3 and np.array_equal(cells, cells.T, equal_nan=True)
-    labelled = len(cells) == 2 and cells[0, 1] == cells[1, 2] == 1 or len(cells) == 2 and cells[0, 2] == cells[1, 1]
+    labelled = (len(cells) == 2 and cells[0, 1] == cells[1, 2] == 1) or (len(cells) == 2 and cells[0, 2] == cells[1, 1])
     distinct = len(np.unique(names, axis=0)) == len(names)
     connected = len(np.intersect1d(names[:, 0], names[:, 1])) > 0 or len(np.unique(names)) < names.size
     return (

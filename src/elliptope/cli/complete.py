@@ -1,0 +1,116 @@
+"""``elliptope complete``: fill the gaps of a matrix, and say how much they could matter."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import elliptope as el
+from elliptope.cli.options import CellRange, Json, Sheet
+from elliptope.cli.report import columns, report
+from elliptope.cli.spreadsheet import (
+    Decimals,
+    Output,
+    Source,
+    Top,
+    check_output,
+    find_pair,
+    matrix_like,
+    numbering_note,
+    read_correlations,
+    read_weights,
+    write_output,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def complete(
+    file: Path,
+    /,
+    *,
+    output: Output = None,
+    ranges: bool = False,
+    entries: Annotated[tuple[str, ...], Parameter(name="--entry", allow_leading_hyphen=True, show_default=False)] = (),
+    weights: str | None = None,
+    decimals: Decimals = None,
+    top: Top = 20,
+    source: Source = None,
+    sheet: Sheet = None,
+    cell_range: CellRange = None,
+    as_json: Json = False,
+) -> None:
+    """Fill the gaps of a matrix with the completion of largest determinant.
+
+    Parameters
+    ----------
+    file
+        A matrix with a blank or NA for each unknown entry.
+    ranges
+        List every gap with its lowest and highest possible value.
+    entries
+        Show the range of this entry only, as in Equity,Spread. May be repeated.
+    weights
+        Show the best and worst case of the aggregate risk with these weights: 1,2,5, or Equity=3,FX=1, or a file.
+    """
+    import numpy as np
+
+    from elliptope.core.progress import progress
+
+    check_output(output, file, top)
+    known = read_correlations(file, sheet, cell_range, source, gaps=True)
+    chosen = [find_pair(entry, known, "--entry") for entry in entries]
+    amounts = None if weights is None else read_weights(weights, known)
+    result = el.complete(known)
+    matrix, log_determinant = result.matrix, result.log_determinant
+    if decimals is not None:
+        matrix = el.nearest(matrix, known=known, decimals=decimals).matrix
+        log_determinant = -math.inf if result.singular else float(np.linalg.slogdet(matrix).logabsdet)
+    matrix = matrix_like(known, matrix)
+
+    missing, labels, values = np.isnan(known.to_numpy()), known.columns.tolist(), matrix.to_numpy()
+    gaps = np.argwhere(np.triu(missing & missing.T))
+    listed = chosen or gaps[: None if ranges else top].tolist()
+    filled = [{"first": labels[i], "second": labels[j], "value": values[i, j]} for i, j in listed]
+    if ranges or chosen:
+        with progress("Finding ranges", len(filled)) as advance:
+            for row in filled:
+                row["low"], row["high"] = el.entry_range(known, row["first"], row["second"])
+                advance(1)
+    variance = None if amounts is None else _variance(amounts, known, matrix)
+    written = write_output(matrix, output)
+
+    determinant = math.exp(log_determinant)
+    size = ("determinant", determinant) if log_determinant > -700 else ("log determinant", log_determinant)
+    lines = ["Completed." if len(gaps) else "There are no gaps to fill."]
+    lines += ["The known entries allow only singular matrices."] * result.singular
+    lines += columns([("variables", len(known)), ("gaps", len(gaps)), *[size] * (not result.singular)])
+    if filled:
+        lines += ["", *columns([list(filled[0]), *(list(row.values()) for row in filled)])]
+        lines += [f"and {len(gaps) - len(filled)} more"] * (not chosen and len(gaps) > len(filled))
+        lines += numbering_note(known)
+    if variance is not None:
+        roots = [math.sqrt(max(value, 0)) for value in variance.values()]
+        table = [["", "best case", "completion", "worst case"], ["w'Cw", *variance.values()], ["its root", *roots]]
+        lines += ["", "Aggregate risk:", *columns(table)]
+    facts = {
+        "dim": len(known),
+        "gaps": len(gaps),
+        "determinant": determinant,
+        "log_determinant": log_determinant,
+        "singular": result.singular,
+        "filled": filled,
+        "variance": variance,
+        "output": output,
+    }
+    report(facts, [*lines, "", written], as_json=as_json)
+
+
+def _variance(weights: Any, known: "pd.DataFrame", matrix: "pd.DataFrame") -> dict[str, float]:
+    from elliptope.core.labels import align_vector
+
+    amounts = align_vector(weights, "--weights", len(known), tuple(known.columns))
+    extremes = el.variance_range(amounts, known=known)
+    return {"low": extremes.low, "completion": float(amounts @ matrix.to_numpy() @ amounts), "high": extremes.high}

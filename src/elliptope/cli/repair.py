@@ -1,0 +1,121 @@
+"""``elliptope repair``: the nearest valid matrix, and what it changes."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import elliptope as el
+from elliptope.cli.options import CellRange, Json, Sheet
+from elliptope.cli.repair_constraints import Constraints
+from elliptope.cli.report import columns, report
+from elliptope.cli.spreadsheet import (
+    Decimals,
+    Output,
+    Source,
+    Top,
+    check_output,
+    is_labelled,
+    matrix_like,
+    numbering_note,
+    read_correlations,
+    write_output,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def repair(
+    file: Path,
+    /,
+    *,
+    output: Output = None,
+    constraints: Constraints = Constraints(),
+    decimals: Decimals = None,
+    tol: float = 1e-8,
+    method: Literal["newton", "projections"] = "newton",
+    device: str = "cpu",
+    top: Top = 10,
+    source: Source = None,
+    sheet: Sheet = None,
+    cell_range: CellRange = None,
+    as_json: Json = False,
+) -> None:
+    """Find the nearest valid matrix, and list the largest changes.
+
+    Parameters
+    ----------
+    file
+        A matrix in a CSV, text, workbook or NumPy file.
+    tol
+        The solver's tolerance.
+    method
+        The solver. Alternating projections are slower, and there for comparison.
+    device
+        Where to compute: cpu, or cuda or cuda:N for a GPU, which needs CuPy or PyTorch.
+    """
+    from elliptope.core.namespace import to_device, to_numpy
+
+    check_output(output, file, top)
+    before = read_correlations(file, sheet, cell_range, source)
+    target, arguments = before if is_labelled(before) else before.to_numpy(), constraints.read(before, output)
+    if device != "cpu":
+        target, arguments = to_device(before.to_numpy(), device), _by_position(arguments, before)
+    result = el.nearest(target, **arguments, decimals=decimals, tol=tol, method=method)
+    after = matrix_like(before, to_numpy(result.matrix))
+    written = write_output(after, output)
+
+    changes = _largest_changes(before, after, top)
+    figures: list[tuple[str, object]] = [("variables", len(before)), ("distance", result.distance)]
+    if decimals is not None:
+        figures.append(("distance before rounding", result.optimal_distance))
+    lines = ["Repaired." if result.distance else "Nothing needed to change.", *columns(figures)]
+    if changes:
+        lines += ["", "Largest changes:", *columns([list(changes[0]), *(list(row.values()) for row in changes)])]
+        lines += numbering_note(before)
+    facts = {
+        "dim": len(before),
+        "distance": result.distance,
+        "optimal_distance": result.optimal_distance,
+        "iterations": result.iterations,
+        "residual": result.residual,
+        "duality_gap": result.duality_gap,
+        "changes": changes,
+        "output": output,
+    }
+    report(facts, [*lines, "", written], as_json=as_json)
+
+
+def _by_position(arguments: dict[str, Any], matrix: "pd.DataFrame") -> dict[str, Any]:
+    """Put labelled arguments in the order of the matrix, since a device array has no labels."""
+    from elliptope.core.labels import align_matrix, align_vector, is_frame, is_series
+    from elliptope.graphs.adjacency import aligned_adjacency
+
+    dim, labels = len(matrix), tuple(matrix.columns) if is_labelled(matrix) else None
+    aligned = dict(arguments)
+    for name, value in arguments.items():
+        if name == "graph" and value is not None:
+            aligned[name] = aligned_adjacency(value, dim, labels)
+        elif is_frame(value) or is_series(value):
+            aligned[name] = (align_matrix if is_frame(value) else align_vector)(value, name, dim, labels)
+    return aligned
+
+
+def _largest_changes(before: "pd.DataFrame", after: "pd.DataFrame", count: int) -> list[dict[str, Any]]:
+    import numpy as np
+
+    old, new, labels = before.to_numpy(), after.to_numpy(), before.columns.tolist()
+    sizes = np.triu(np.abs(new - old), 1).ravel()
+    moved = np.flatnonzero(sizes > 0)
+    if len(moved) > count:
+        moved = np.sort(moved[np.argpartition(-sizes[moved], count)[:count]])
+    rows, across = np.divmod(moved[np.argsort(-sizes[moved].round(12), kind="stable")], len(old))
+    return [
+        {
+            "first": labels[i],
+            "second": labels[j],
+            "before": old[i, j],
+            "after": new[i, j],
+            "change": new[i, j] - old[i, j],
+        }
+        for i, j in zip(rows, across, strict=True)
+    ]
