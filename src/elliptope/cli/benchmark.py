@@ -1,0 +1,184 @@
+"""``elliptope benchmark``: score methods of graph inference against known graphs."""
+
+import math
+import secrets
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import elliptope as el
+from elliptope.cli.options import CellRange, Json, Scheduler, Seed, Sheet, Workers
+from elliptope.cli.report import columns, report
+from elliptope.core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Several = Parameter(consume_multiple=True)
+
+_SCORES_SHOWN = ("tpr", "fpr", "fdr", "fwer", "accuracy", "mcc", "auc")
+_REASONS_SHOWN = 8
+
+
+def benchmark(
+    *,
+    model: Annotated[list[str] | None, Several] = None,
+    dim: int | None = None,
+    density: Annotated[list[str] | None, Several] = None,
+    min_edge_mean: Annotated[list[str] | None, Several] = None,
+    truths: Annotated[list[Path] | None, Several] = None,
+    n: Annotated[list[int] | None, Several, Parameter(name="-n")] = None,
+    method: Annotated[list[str] | None, Several] = None,
+    graphs: int = 1,
+    replicates: int = 100,
+    autocorrelation: float = 0.0,
+    alpha: float = 0.05,
+    partial: bool = False,
+    shrinkage: bool = False,
+    threshold: float = 0.2,
+    proportion: float = 0.1,
+    penalty: str | None = None,
+    n_effective: float | None = None,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    seed: Seed = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    sheet: Sheet = None,
+    cell_range: CellRange = None,
+    as_json: Json = False,
+) -> None:
+    """Score methods of graph inference against known graphs.
+
+    With no options it runs the study of Fakhar, Polisano, Gannaz and Achard. Separate the values of a list by spaces.
+
+    Parameters
+    ----------
+    model
+        Any of chordal (the default), erdos-renyi, barabasi-albert, watts-strogatz and stochastic-block.
+    dim
+        The number of nodes. By default, 51.
+    density
+        The shares of pairs that are edges. By default 0.1 0.3 0.5 0.7 0.9.
+    min_edge_mean
+        Bounds on the mean over the edges; -1 is none. By default 0.1 0.2 0.3 0.4 0.5, or none with --truths.
+    truths
+        Files with your own graphs or correlation matrices, in place of a model.
+    n
+        Sample sizes. By default, 1000.
+    method
+        Any of bonferroni, holm, bh, by, threshold, proportion, percolation and glasso. By default, all but glasso.
+    graphs
+        The number of true matrices in each cell of the grid.
+    replicates
+        The number of data sets for each true matrix and sample size.
+    autocorrelation
+        Make the rows an AR(1) series with this lag-one autocorrelation.
+    alpha
+        The error rate of the tests.
+    partial
+        Use partial correlations, on data whose precision is the true matrix.
+    shrinkage
+        Apply Ledoit-Wolf shrinkage first.
+    threshold
+        The smallest correlation that the threshold method keeps.
+    proportion
+        The share of the pairs that the proportion method keeps.
+    penalty
+        The penalty of glasso, or cv to cross-validate it. By default, Bonferroni's critical correlation.
+    n_effective
+        The sample size that the tests use. By default it allows for autocorrelation.
+    output
+        Write a row for each method on each data set to this .csv, .tsv or .xlsx file.
+    """
+    from elliptope.files.atomic import writable_target
+    from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, write_table
+
+    if output is not None:  # A mistake in the name should not cost the run.
+        require_suffix(output, TABLE_SUFFIXES)
+        writable_target(output)
+    if truths is None and (sheet is not None or cell_range is not None):
+        raise InputError("--sheet and --range choose cells of the --truths files, and there are none.")
+    seed = secrets.randbits(48) if seed is None else seed
+    chosen: dict[str, Any] = {"n": n, "method": _names(method), "model": _names(model)}
+    table = el.recovery.benchmark(
+        **{name: values for name, values in chosen.items() if values is not None},
+        dim=dim,
+        density=_numbers(density, "--density"),
+        min_edge_mean=_numbers(min_edge_mean, "--min-edge-mean"),
+        truths=None if truths is None else {str(path): _read_truth(path, sheet, cell_range) for path in truths},
+        graphs=graphs,
+        replicates=replicates,
+        autocorrelation=autocorrelation,
+        alpha=alpha,
+        partial=partial,
+        shrinkage=shrinkage,
+        threshold=threshold,
+        proportion=proportion,
+        penalty=None if penalty is None else "cv" if penalty == "cv" else _number(penalty, "--penalty"),
+        n_effective=n_effective,
+        rng=seed,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    if output is not None:
+        write_table(table, output)
+    _report(table, seed, output, as_json)
+
+
+def _names(texts: list[str] | None) -> list[str] | None:
+    return None if texts is None else " ".join(texts).lower().replace(",", " ").replace("-", "_").split()
+
+
+def _numbers(texts: list[str] | None, option: str) -> list[float] | None:
+    if texts is None:
+        return None
+    # Without a point anywhere, a comma may be a decimal one.
+    parts = [part for text in texts for part in (text.replace(",", " ") if "." in text else text).split()]
+    return [_number(part, option) for part in parts]
+
+
+def _number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option} takes numbers with a decimal point, such as 0.2, got {text!r}.") from None
+
+
+def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
+    """Read a matrix, which the benchmark takes for a graph if it is an adjacency table, or else a list of edges."""
+    from elliptope.files.graphs import read_graph
+
+    try:
+        return el.read_matrix(path, sheet=sheet, cell_range=cell_range)
+    except InputError:
+        return read_graph(path, sheet=sheet, cell_range=cell_range)
+
+
+def _report(table: "pd.DataFrame", seed: int, output: Path | None, as_json: bool) -> None:
+    cell = ["model", "density", "min_edge_mean"]
+    by_method = el.recovery.summarise(table, ["n", "method"]).to_dict("records")
+    reasons = table.loc[table["status"] != "ok"].drop_duplicates([*cell, "status"])[[*cell, "status", "message"]]
+    statuses = {status: sum(row[status] for row in by_method) for status in ("ok", "infeasible", "failed")}
+    facts = {"seed": seed, "rows": len(table), **statuses, "output": output, "methods": by_method}
+    if as_json:
+        facts |= {"cells": el.recovery.summarise(table).to_dict("records"), "reasons": reasons.to_dict("records")}
+
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.items() if count)
+    lines = columns([("rows", f"{len(table)} ({counts})"), ("seed", seed), ("output", output or "none")])
+    if statuses["ok"]:
+        rows = [
+            [row["method"], row["n"], row["ok"], *(_three_places(row[name]) for name in _SCORES_SHOWN)]
+            for row in by_method
+        ]
+        lines += ["", "Means over the data sets:", *columns([["method", "n", "data sets", *_SCORES_SHOWN], *rows])]
+    if len(reasons):
+        lines += ["", "Without scores:"]
+        for name, density, bound, status, message in reasons.head(_REASONS_SHOWN).itertuples(index=False):
+            lines.append(f"{name}, density {density:.3g}{f', mean {bound:g}' * (bound > -1)}: {status}. {message}")
+        lines += [f"... and {len(reasons) - _REASONS_SHOWN} more cells."] * (len(reasons) > _REASONS_SHOWN)
+    report(facts, lines, as_json=as_json)
+
+
+def _three_places(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.3f}"

@@ -1,0 +1,5 @@
+"""Infer a graph from observations, score it against the truth, and benchmark methods on simulated data."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

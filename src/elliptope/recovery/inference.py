@@ -1,0 +1,122 @@
+"""Infer a graph from a table of observations."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from elliptope.core.labels import with_labels
+from elliptope.core.memory import require_memory
+from elliptope.recovery.estimates import InferredGraph
+from elliptope.recovery.method import Decision, Method
+from elliptope.recovery.pairs import from_pairs
+from elliptope.recovery.rules import p_values
+from elliptope.recovery.samples import Series, read_series
+
+_BYTES_PER_EDGE = 450
+
+
+def infer_graph(
+    data: Any,
+    method: str | Callable[[Any], Any] | Method,
+    *,
+    alpha: float = Method.alpha,
+    partial: bool = False,
+    shrinkage: bool = False,
+    threshold: float = Method.threshold,
+    proportion: float = Method.proportion,
+    penalty: float | Literal["cv"] | None = None,
+    n_effective: float | None = None,
+) -> InferredGraph:
+    """Decide which pairs of variables are correlated.
+
+    The tests compare r √(df / (1 - r²)) with Student's law, where df is the sample size less 2, or less p
+    for partial correlations. If the rows show clear autocorrelation, each pair's effective sample size
+    (Bartlett 1935) stands in for n. The cost is O(np² + np log n), plus O(p³) for partial correlations.
+
+    Parameters
+    ----------
+    data : array_like or DataFrame
+        A row per observation, in time order if there is one, and a column per variable.
+    method : str, callable or Method
+        ``"bonferroni"`` and ``"holm"`` hold the chance of any false edge to `alpha`. ``"bh"``
+        (Benjamini and Hochberg) and ``"by"`` (Benjamini and Yekutieli) hold the expected share of
+        false edges to it. ``"threshold"`` keeps the correlations of at least that size, ``"proportion"``
+        keeps that share of the pairs, and ``"percolation"`` takes the largest threshold that leaves the
+        graph connected. ``"glasso"`` is the graphical lasso. A function gets a copy of the data and returns
+        a graph, or a matrix whose non-zeros are the edges. A `Method` brings its own settings.
+    alpha : float
+        The error rate of the tests.
+    partial : bool
+        Use partial correlations given all other variables, which finds the zeros of the precision matrix.
+    shrinkage : bool
+        Shrink the correlations toward zero first (Ledoit and Wolf 2004). This needs the ``sklearn`` extra.
+    threshold, proportion : float
+        The settings of the methods with those names.
+    penalty : float or "cv", optional
+        The penalty of the graphical lasso, which needs the ``sklearn`` extra. By default, the smallest
+        correlation that Bonferroni's test accepts at `alpha`. ``"cv"`` chooses it by cross-validation.
+    n_effective : float, optional
+        The sample size that the tests use. Pass the number of rows to take them as independent.
+
+    Returns
+    -------
+    networkx.Graph
+        It has a node for each column. Edges carry the signed ``"weight"`` and, from a test, the unadjusted
+        ``"pvalue"``. Its ``.graph`` holds ``"method"``, ``"n"`` and, where they apply, ``"n_effective"`` (the
+        median over the pairs), ``"autocorrelation"`` (at lag one), ``"threshold"``, ``"shrinkage"`` and ``"penalty"``.
+
+    Examples
+    --------
+    >>> import elliptope as el
+    >>> data = el.simulate([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], 500, rng=1)
+    >>> graph = el.recovery.infer_graph(data, "holm")
+    >>> list(graph.edges), graph.graph["n_effective"]
+    ([(0, 1)], 500.0)
+    """
+    if not isinstance(method, Method):
+        method = Method(
+            method,
+            alpha=alpha,
+            partial=partial,
+            shrinkage=shrinkage,
+            threshold=threshold,
+            proportion=proportion,
+            penalty=penalty,
+            n_effective=n_effective,
+        )
+    series = read_series(data)
+    decision = method.decide(series)
+    graph = _as_graph(decision, series)
+    graph.graph.update(method=method.bare_name, partial=method.on_precision, n=series.n, **decision.facts)
+    if decision.n_effective is not None:
+        graph.graph["n_effective"] = float(np.median(decision.n_effective))
+        if method.n_effective is None:
+            graph.graph["autocorrelation"] = series.spectra.lag_one()
+    return graph
+
+
+def _as_graph(decision: Decision, series: Series) -> InferredGraph:
+    dim, (chosen,) = series.dim, decision.found[0].nonzero()
+    require_memory(_BYTES_PER_EDGE * len(chosen), f"A graph of {len(chosen)} edges", "Use a stricter method.")
+    nodes = list(series.labels or range(dim))
+    row_starts = np.append(0, np.cumsum(np.arange(dim - 1, 0, -1)))
+    first = np.searchsorted(row_starts, chosen, side="right") - 1
+    ends = [map(nodes.__getitem__, side.tolist()) for side in (first, chosen - row_starts[first] + first + 1)]
+
+    graph = InferredGraph()
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from(zip(*ends, _edge_attributes(decision, chosen), strict=True))
+    if decision.ranking is not None:
+        graph.ranking = with_labels(from_pairs(decision.ranking[0], dim), series.labels)
+    return graph
+
+
+def _edge_attributes(decision: Decision, chosen: Any) -> list[dict[str, float]]:
+    if decision.weights is None:
+        return [{}] * len(chosen)
+    weights = decision.weights[0, chosen]
+    if decision.df is None:
+        return [{"weight": weight} for weight in weights.tolist()]
+    chances = p_values(np.abs(weights), np.broadcast_to(decision.df, decision.found.shape)[0, chosen])
+    return [{"weight": w, "pvalue": p} for w, p in zip(weights.tolist(), chances.tolist(), strict=True)]

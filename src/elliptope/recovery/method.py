@@ -1,0 +1,156 @@
+"""A method of graph inference with its settings, and what it decides about each pair."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from elliptope.core.checks import as_positive, as_real
+from elliptope.core.errors import InputError
+from elliptope.core.labels import listing
+from elliptope.core.types import BoolArray, FloatArray
+from elliptope.recovery import rules
+from elliptope.recovery.estimates import read_estimate
+from elliptope.recovery.pairs import to_pairs
+from elliptope.recovery.samples import Samples, Table, unit_diagonal
+
+TESTS = ("bonferroni", "holm", "bh", "by")
+THRESHOLDS = ("threshold", "proportion", "percolation")
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """What a method finds in k data sets. Each array has a row of pairs for each of them."""
+
+    found: BoolArray
+    ranking: FloatArray | None = None
+    """Larger for a likelier edge."""
+    weights: FloatArray | None = None
+    n_effective: float | FloatArray | None = None
+    df: float | FloatArray | None = None
+    facts: dict[str, float] = field(default_factory=dict)
+    """What the method chose for the first data set."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method and its settings, which are those of `infer_graph`.
+
+    It lets one `benchmark` compare methods whose settings differ.
+
+    Examples
+    --------
+    >>> Method("threshold", threshold=0.3, partial=True).name
+    'threshold(partial, threshold=0.3)'
+    """
+
+    method: str | Callable[[Any], Any]
+    _: KW_ONLY
+    partial: bool = False
+    shrinkage: bool = False
+    alpha: float = 0.05
+    threshold: float = 0.2
+    proportion: float = 0.1
+    penalty: float | Literal["cv"] | None = None
+    n_effective: float | None = None
+
+    def __post_init__(self) -> None:
+        names = (*TESTS, *THRESHOLDS, "glasso")
+        if not (self.method in names if isinstance(self.method, str) else callable(self.method)):
+            raise InputError(f"method must be one of {listing(names)}, or a function, got {self.method!r}.")
+        checked: dict[str, Any] = {"partial": bool(self.partial), "shrinkage": bool(self.shrinkage)}
+        for name in ("alpha", "threshold", "proportion"):
+            checked[name] = value = as_real(getattr(self, name), name)
+            if not (0 < value < 1 if name == "alpha" else 0 <= value <= 1):
+                raise InputError(f"{name} must be between 0 and 1, got {value:g}.")
+        if self.penalty is not None and not (isinstance(self.penalty, str) and self.penalty == "cv"):
+            checked["penalty"] = as_positive(self.penalty, "penalty, unless it is 'cv',")
+        if self.n_effective is not None:
+            checked["n_effective"] = as_positive(self.n_effective, "n_effective")
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if self.method == "glasso" or self.shrinkage:
+            importlib.import_module("elliptope.recovery.regularised")  # A missing extra is refused at once.
+
+    @property
+    def bare_name(self) -> str:
+        if isinstance(self.method, str):
+            return self.method
+        return str(getattr(self.method, "__name__", type(self.method).__name__))
+
+    @property
+    def name(self) -> str:
+        """The method's name, followed by the settings that are not at their defaults."""
+        changed = [
+            (each.name, value) for each in fields(self)[1:] if (value := getattr(self, each.name)) != each.default
+        ]
+        settings = ", ".join(name if value is True else f"{name}={value}" for name, value in changed)
+        return f"{self.bare_name}({settings})" if settings else self.bare_name
+
+    @property
+    def on_precision(self) -> bool:
+        """Whether it estimates the zeros of the precision matrix."""
+        return self.partial or self.method == "glasso"
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether it decides many data sets at once, from their correlations alone."""
+        return self.method in (*TESTS, *THRESHOLDS) and not self.shrinkage
+
+    def decide(self, samples: Samples) -> Decision:
+        if not isinstance(self.method, str):
+            assert isinstance(samples, Table)
+            found, weights, ranking = read_estimate(self.method(samples.copy_of_rows()), samples.dim, samples.labels)
+            return Decision(found[None], *(None if each is None else each[None] for each in (ranking, weights)))
+        if samples.dim == 1:
+            return Decision(np.zeros((len(samples.correlation), 0), bool))
+        if self.method == "glasso":
+            return self._lasso(samples)
+        weights = samples.weights(self.partial, self.shrinkage)
+        strengths = samples.strengths(self.partial, self.shrinkage)
+        facts = {"shrinkage": samples.shrinkage} if self.shrinkage else {}
+        if self.method in TESTS:
+            size, df = self._size_and_df(samples, self.partial)
+            if isinstance(df, np.ndarray):
+                ranking = samples.once(("p", self.partial, self.shrinkage), lambda: -rules.p_values(strengths, df))
+                found = rules.rejections(self.method, self.alpha, ranking, np.negative)
+            else:
+                ranking = strengths
+                found = rules.rejections(self.method, self.alpha, ranking, lambda p: rules.critical_correlation(p, df))
+            return Decision(found, ranking, weights, size, df, facts)
+        if self.method == "threshold":
+            found, facts["threshold"] = strengths >= self.threshold, self.threshold
+        elif self.method == "proportion":
+            found = rules.strongest(strengths, self.proportion)
+            facts["threshold"] = float(strengths[0].min(where=found[0], initial=1))
+        else:
+            limits = rules.percolation_threshold(strengths, samples.dim)
+            found, facts["threshold"] = strengths >= limits[:, None], float(limits[0])
+        return Decision(found, strengths, weights, facts=facts)
+
+    def _size_and_df(self, samples: Samples, partial: bool) -> tuple[float | FloatArray, float | FloatArray]:
+        lost = samples.dim if partial else 2
+        if (given := self.n_effective or samples.n) <= lost:
+            raise InputError(
+                f"These tests need a sample size above {lost}, got {given:g}. Use 'glasso' or a threshold method."
+            )
+        size = self.n_effective or samples.effective_size(partial)
+        return size, size - lost
+
+    def _lasso(self, samples: Samples) -> Decision:
+        from elliptope.recovery import regularised
+
+        assert isinstance(samples, Table)
+        size = None
+        if self.penalty is None:
+            size, df = self._size_and_df(samples, partial=False)
+            pairs = samples.dim * (samples.dim - 1) // 2
+            penalty = float(rules.critical_correlation(self.alpha / pairs, float(np.median(df))))
+        else:
+            penalty = regularised.cross_validated_penalty(samples.columns) if self.penalty == "cv" else self.penalty
+        precision = regularised.sparse_precision(samples.shrunk(self.shrinkage)[0], penalty)
+        weights = -to_pairs(unit_diagonal(precision))[None]
+        facts = {"penalty": penalty} | ({"shrinkage": samples.shrinkage} if self.shrinkage else {})
+        return Decision(weights != 0, np.abs(weights), weights, size, facts=facts)

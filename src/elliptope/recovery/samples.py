@@ -1,0 +1,190 @@
+"""The statistics of data sets that methods share, each computed when it is first needed."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from elliptope.core.checks import as_floats
+from elliptope.core.errors import InputError
+from elliptope.core.labels import Matrix, as_labels, is_frame
+from elliptope.core.memory import require_memory
+from elliptope.core.types import FloatArray, Labels
+from elliptope.recovery.pairs import to_pairs
+
+if TYPE_CHECKING:
+    from elliptope.recovery.autocorrelation import Spectra
+
+FEWEST_ROWS = 3
+_LARGEST_PRECISION = 1e11  # Beyond this, what a column adds to the others is rounding error.
+
+
+class Samples:
+    """The sample correlations, of shape (k, p, p), of k data sets with n independent rows."""
+
+    def __init__(self, correlation: FloatArray, n: int, labels: Labels | None = None) -> None:
+        self.correlation, self.n, self.labels, self.dim = correlation, n, labels, correlation.shape[-1]
+        self._remembered: dict[tuple[object, ...], Any] = {}
+
+    def once(self, key: tuple[object, ...], compute: Callable[[], Any]) -> Any:
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        return self._remembered[key]
+
+    def weights(self, partial: bool, shrinkage: bool) -> FloatArray:
+        """Return the correlation or partial correlation of each pair, as (k, pairs)."""
+
+        def compute() -> FloatArray:
+            if partial:
+                values = -to_pairs(unit_diagonal(self._precision(shrinkage)))
+            else:
+                values = to_pairs(self.shrunk(shrinkage))
+            return np.clip(values, -1, 1, out=values)
+
+        return np.asarray(self.once(("weights", partial, shrinkage), compute))
+
+    def strengths(self, partial: bool, shrinkage: bool) -> FloatArray:
+        return np.asarray(self.once(("sizes", partial, shrinkage), lambda: np.abs(self.weights(partial, shrinkage))))
+
+    def effective_size(self, partial: bool) -> float | FloatArray:
+        """Return n for independent rows, and otherwise an effective sample size for each pair."""
+        return self.n
+
+    @cached_property
+    def shrinkage(self) -> float:
+        raise NotImplementedError("Shrinkage is estimated from the rows.")
+
+    def shrunk(self, shrinkage: bool) -> FloatArray:
+        if not shrinkage:
+            return self.correlation
+        return (1 - self.shrinkage) * self.correlation + self.shrinkage * np.eye(self.dim)
+
+    def _precision(self, shrinkage: bool) -> FloatArray:
+        if self.n <= self.dim and not shrinkage:
+            raise InputError(
+                f"Partial correlations of {self.dim} variables need more than {self.dim} rows, got {self.n}. "
+                "Use 'glasso', or a threshold method with shrinkage."
+            )
+        return np.asarray(self.once(("precision", shrinkage), lambda: _inverse(self.shrunk(shrinkage))))
+
+
+class Table(Samples):
+    """One data set, with its rows at hand."""
+
+    def __init__(self, rows: Callable[[], FloatArray], correlation: FloatArray, n: int, labels: Labels | None) -> None:
+        super().__init__(correlation, n, labels)
+        self._rows = rows
+
+    @cached_property
+    def rows(self) -> FloatArray:
+        return self._rows()
+
+    @cached_property
+    def columns(self) -> FloatArray:
+        """The rows, with each column centred and of unit length."""
+        return _normalised(self.rows)
+
+    @cached_property
+    def shrinkage(self) -> float:
+        from elliptope.recovery.regularised import ledoit_wolf_shrinkage
+
+        return ledoit_wolf_shrinkage(self.columns)
+
+    def copy_of_rows(self) -> Matrix:
+        if self.labels is None:
+            return self.rows.copy()
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=pd.Index(self.labels), copy=True)
+
+
+class Series(Table):
+    """One data set whose rows may be autocorrelated."""
+
+    def __init__(self, rows: FloatArray, labels: Labels | None) -> None:
+        self.columns = _normalised(rows)
+        super().__init__(lambda: rows, (self.columns.T @ self.columns)[None], len(rows), labels)
+
+    @cached_property
+    def spectra(self) -> "Spectra":
+        from elliptope.recovery.autocorrelation import Spectra
+
+        return Spectra.of(self.columns)
+
+    def effective_size(self, partial: bool) -> float | FloatArray:
+        size: float | FloatArray = self.once(("effective", partial), lambda: self._estimate_size(partial))
+        return size
+
+    def _estimate_size(self, partial: bool) -> float | FloatArray:
+        clear = self.spectra.is_autocorrelated(self.correlation[0])
+        if partial and self.dim > 2:
+            precision = self._precision(False)[0]
+            residuals = self.spectra.residuals(precision)
+            if not (clear or residuals.is_autocorrelated(unit_diagonal(precision))):
+                return self.n
+            variance, lost = self.spectra.partial_null_variance(residuals, precision), self.dim - 1
+        elif clear and self.dim > 1:
+            variance, lost = self.spectra.null_variance(), 1
+        else:
+            return self.n
+        # With independent rows, the variance is 1/(n - lost).
+        return lost + 1 / np.clip(to_pairs(variance)[None], 1 / (self.n - lost), 0.999)
+
+
+def read_series(data: Any) -> Series:
+    """Check a user's table of observations."""
+    labels = as_labels(data.columns, "data") if is_frame(data) else None
+    try:
+        rows = as_floats(data, "data")
+    except InputError:
+        for label in labels or ():
+            as_floats(data[label], f"Column {label!r} of data")
+        raise
+    if rows.ndim != 2 or rows.shape[0] < FEWEST_ROWS or rows.shape[1] == 0:
+        raise InputError(
+            f"data must be a table with a column per variable and at least {FEWEST_ROWS} rows, got shape {rows.shape}."
+        )
+    dim = rows.shape[1]
+    require_memory(48 * dim**2 + 4 * rows.nbytes, f"A graph of {dim} variables", "Is each row an observation?")
+    with np.errstate(all="ignore"):
+        series = Series(rows, labels)
+    if not np.isfinite(series.correlation[0].diagonal()).all():
+        from elliptope.estimation.observations import _fault
+
+        raise InputError(f"In data, {_fault(rows, labels, data.index if is_frame(data) else None)}")
+    return series
+
+
+def unit_diagonal(matrices: FloatArray) -> FloatArray:
+    scales = 1 / np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
+    scaled = matrices * scales[..., None]
+    scaled *= scales[..., None, :]
+    return scaled
+
+
+def _normalised(rows: FloatArray) -> FloatArray:
+    """Centre each column and give it unit length. A constant one becomes NaN."""
+    columns = rows - rows[0]
+    columns -= np.full(len(rows), 1 / len(rows)) @ columns
+    squares = np.einsum("ij,ij->j", columns, columns)
+    if not ((squares > 1e-200) & (squares < 1e200)).all():
+        columns = rows / np.abs(rows).max(axis=0)
+        columns -= columns.mean(axis=0)
+        squares = np.einsum("ij,ij->j", columns, columns)
+    columns /= np.sqrt(squares)
+    return columns
+
+
+def _inverse(matrices: FloatArray) -> FloatArray:
+    try:
+        inverse = np.asarray(np.linalg.inv(matrices))
+        diagonal = inverse.diagonal(axis1=-2, axis2=-1)
+        if ((diagonal > 0.5) & (diagonal < _LARGEST_PRECISION)).all():
+            return inverse
+    except np.linalg.LinAlgError:
+        pass
+    raise InputError(
+        "Some columns are linear combinations of others, so their partial correlations are undefined. "
+        "Drop one of them, or use 'glasso', or a threshold method with shrinkage."
+    )
