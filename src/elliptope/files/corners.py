@@ -48,17 +48,16 @@ def find_labelled(sheet: Sheet) -> list[Table]:
 
 def _possible_corners(sheet: Sheet) -> tuple[IntArray, IntArray]:
     corner, right, below = sheet.kinds[:-1, :-1], sheet.kinds[:-1, 1:], sheet.kinds[1:, :-1]
-    at_left_edge = np.diff(sheet.columns, prepend=-2)[:-1] > 1
-    at_left_edge = at_left_edge | np.roll(~(sheet.kinds == NUMBER).any(axis=0), 1)[:-1]
+    # Labels that are numbers stand at the left edge of the numbers, or after a blank column.
+    after_text = np.roll(~(sheet.kinds == NUMBER).any(axis=0), 1)
+    at_left_edge = ((np.diff(sheet.columns, prepend=-2) > 1) | after_text)[:-1]
     rows, columns = np.nonzero((right > 0) & ((below == WORD) | (at_left_edge & (below > 0) & (corner != NUMBER))))
     return rows, columns
 
 
 def _table_at(sheet: Sheet, top: int, left: int) -> Table | None:
-    ends = sheet.kinds[top, left + 1 :] == BLANK
-    ends[1:] |= np.diff(sheet.columns[left + 1 :]) > 1
-    columns = np.arange(left + 1, left + 1 + (ends.argmax() if ends.any() else len(ends)))
-    keys = {label_key(sheet.text(top, column)).strip("().") for column in columns}
+    columns = _header_at(sheet, top, left)
+    keys = {_key(sheet, top, column) for column in columns}
     rows, seen = _rows_below(sheet, top, left, slice(columns[0], columns[-1] + 1), keys)
     if not seen or 2 * len(seen) < min(len(keys), len(rows)) or (len(seen) == 1 and len(keys) + len(rows) > 4):
         return None
@@ -77,13 +76,31 @@ def _table_at(sheet: Sheet, top: int, left: int) -> Table | None:
     return table
 
 
+def _key(sheet: Sheet, row: int, column: int) -> str:
+    return label_key(sheet.text(row, column)).strip("().")
+
+
+def _header_at(sheet: Sheet, top: int, left: int) -> IntArray:
+    """Return the columns of the header. It crosses a blank column only to reach a label that a row awaits."""
+    blank = sheet.kinds[top, left + 1 :] == BLANK
+    columns = np.arange(left + 1, left + 1 + (blank.argmax() if blank.any() else len(blank)))
+    gaps = np.flatnonzero(np.diff(sheet.columns[columns]) > 1) + 1
+    if len(gaps):
+        keys = [_key(sheet, top, column) for column in columns]
+        down = {_key(sheet, row, left) for row in range(top + 1, min(len(sheet.rows), top + 2 * len(columns)))}
+        for gap in gaps:
+            if keys[gap] not in down or keys[gap] in keys[:gap]:
+                return columns[:gap]
+    return columns
+
+
 def _rows_below(sheet: Sheet, top: int, left: int, across: slice, keys: set[str]) -> tuple[list[int], set[str]]:
     """Return the rows that belong under a header, and the header's labels that they bear."""
     rows: list[int] = []
     seen: set[str] = set()
     apart = False
     for row in range(top + 1, min(len(sheet.rows), top + 2 * len(keys) + 10)):
-        key = label_key(sheet.text(row, left)).strip("().")
+        key = _key(sheet, row, left)
         if key not in keys and (numbered := NUMBERED.fullmatch(key)):
             key = numbered[1]
         apart |= sheet.rows[row] > sheet.rows[row - 1] + 1

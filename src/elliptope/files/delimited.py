@@ -5,7 +5,9 @@ import io
 import itertools
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,46 +20,53 @@ from elliptope.files.sheet import Sheet
 _HEAD_CELLS = 3000
 """About this many cells, where the titles and labels are, keep their spelling. pandas reads the rest in bulk."""
 _PEEK_BYTES = 2**21
+_GAPS = ["", "NA", "NaN", "nan"]
+_LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
 # Before 3.1, pandas' default parser could miss the last digit.
-_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+_EXACT: dict[str, Any] = (
+    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+)
 
 
 def peek_width(path: Path) -> int:
     """Count the cells in the widest of the first rows, without reading the whole file."""
     with path.open("rb") as file:
         text = _decode(file.read(_PEEK_BYTES), path)
-    return max(map(len, itertools.islice(_records(io.StringIO(text), _delimiter(text)), 10)), default=0)
+    return max(map(len, itertools.islice(_records(_Lines(text), _delimiter(text)), 10)), default=0)
 
 
 def read_delimited(path: Path) -> Sheet:
     require_memory(6 * path.stat().st_size, f"Reading {path}", "Save the numbers as .npy, which takes less.")
     text = _decode(path.read_bytes(), path)
-    delimiter = _delimiter(text)
-    lines = _Lines(text)
+    delimiter, lines = _delimiter(text), _Lines(text)
     records, head, cells = _records(lines, delimiter), [], 0
     for record in records:
         head.append(record)
         cells += len(record)
         if cells > _HEAD_CELLS and len(head) >= 5:
             break
+    if delimiter == " ":
+        _uncomment(head)
     _indent_short_header(head)
     marks = decimal_marks(itertools.chain.from_iterable(record[:50] for record in head))
     mark = marks.pop() if len(marks) == 1 else None
     if mark is None and delimiter == ";" and "." not in text:
         mark = ","
 
-    body = _read_in_bulk(text[lines.position :], delimiter, mark, max(map(len, head), default=0))
+    body = _read_in_bulk(text, lines.position, delimiter, mark, head)
     if body is None:
-        head, body = head + list(records), pd.DataFrame()
-    sheet = Sheet.blank(str(path), None, mark, len(head) + len(body), max(map(len, head), default=0))
+        head += records
+    height = len(head) + (0 if body is None else len(body))
+    sheet = Sheet.blank(str(path), None, mark, height, max(map(len, head), default=0))
     for row, record in enumerate(head):
         sheet.fill((row, slice(len(record))), list(map(unescape, record)))
-    below = slice(len(head), None)
-    numeric = np.array([dtype.kind in "fiu" for dtype in body.dtypes], dtype=bool)
-    sheet.fill_numbers((below, np.flatnonzero(numeric)), body.loc[:, numeric].to_numpy(np.float64))
-    for column in np.flatnonzero(~numeric):
-        cells_below = body.iloc[:, column].to_numpy(object, na_value="")
-        sheet.fill((below, column), [unescape(str(cell)) for cell in cells_below])
+    if body is not None:
+        below = slice(len(head), None)
+        numeric = np.array([dtype.kind in "fiu" for dtype in body.dtypes])
+        sheet.fill_numbers((below, np.flatnonzero(numeric)), body.loc[:, numeric].to_numpy(np.float64))
+        for column in np.flatnonzero(~numeric).tolist():
+            cells_below = body[column].to_numpy(object, na_value="")
+            sheet.fill((below, column), [unescape(str(cell)) for cell in cells_below])
     return sheet
 
 
@@ -91,16 +100,25 @@ def _decode(raw: bytes, path: Path) -> str:
 def _delimiter(text: str) -> str:
     from clevercsv import Detector
 
-    lines = itertools.islice(filter(str.strip, _Lines(text)), 12)
-    sample = re.sub(r'"[^"]*"', "x", "".join(lines))
+    lines = itertools.islice((line for line in _Lines(text) if line.strip() and not line.startswith("# ")), 12)
+    sample = re.sub(r'"[^"]*"|{.*}', "x", "".join(lines))
     sample = "\n".join(re.sub(" +", " ", line[:200].strip(" ")) for line in sample.splitlines())
     dialect = Detector().detect(sample, delimiters=",;\t| ")
     return str((dialect and dialect.delimiter) or ",")
 
 
-def _records(lines: "_Lines | io.StringIO", delimiter: str) -> "csv._reader":
+def _records(lines: _Lines, delimiter: str) -> Iterator[list[str]]:
     source = map(str.strip, lines) if delimiter == " " else lines
     return csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+
+
+def _uncomment(records: list[list[str]]) -> None:
+    """Blank the leading # comments of a file without delimiters, except the one that NumPy writes as a header."""
+    for record, following in itertools.pairwise(records):
+        if record[:1] != ["#"]:
+            return
+        heads = len(record) == len(following) + 1 and all(math.isfinite(parse_number(cell)) for cell in following)
+        del record[: 1 if heads else None]
 
 
 def _indent_short_header(records: list[list[str]]) -> None:
@@ -114,25 +132,33 @@ def _indent_short_header(records: list[list[str]]) -> None:
             header.insert(0, "")
 
 
-def _read_in_bulk(text: str, delimiter: str, mark: str | None, width: int) -> pd.DataFrame | None:
-    """Return the rows of `text`, or None if there are none or they do not fit `width` columns."""
-    if not text:
+def _read_in_bulk(
+    text: str, start: int, delimiter: str, mark: str | None, head: list[list[str]]
+) -> pd.DataFrame | None:
+    """Return the rows from `start` on, or None if there are none or some are wider than the head."""
+    if start == len(text):
         return None
+    columns = range(max(map(len, head)))
+    # Columns of labels stay text, so that 007 and NA survive. Only a matrix is wide enough to have 1.10 as a label.
+    labels = {0} if len(columns) > 50 else set()
+    for record in head[len(head) // 2 :][-50:]:
+        labels |= {column for column, cell in enumerate(record[:10]) if _LABEL.match(cell) and cell not in _GAPS}
+    # A first row of full width keeps pandas from taking the surplus cells of a wider row for an index.
+    source = io.BytesIO(b"\n".join([delimiter.join("0" * len(columns)).encode(), text[start:].encode()]))
     try:
-        # A first row of full width keeps pandas from taking surplus cells for an index.
-        return pd.read_csv(  # type: ignore[call-overload,no-any-return]
-            io.BytesIO(
-                (delimiter.join(map(str, range(width))) + "\n" + delimiter.join("0" * width) + "\n" + text).encode()
-            ),
-            sep=delimiter,
+        frame: pd.DataFrame = pd.read_csv(
+            source,
+            header=None,
+            sep=r"\s+" if delimiter == " " else delimiter,
             decimal=mark or ".",
-            dtype={"0": object},
+            dtype=dict.fromkeys(labels, object),
             keep_default_na=False,
-            na_values=[""],
+            na_values={column: [""] if column in labels else _GAPS for column in columns},
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
             **_EXACT,
-        ).iloc[1:]
+        )
     except (pd.errors.ParserError, OverflowError):
         return None
+    return frame.iloc[1:]

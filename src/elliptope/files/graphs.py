@@ -1,6 +1,5 @@
 """Read and write graphs: edge lists, adjacency tables and GraphML."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +11,12 @@ from elliptope.files.atomic import replacing
 from elliptope.files.cells import label_text, typed_labels
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_sheets, reading, require_variables
 from elliptope.files.matrices import matrix_in, read_matrix, write_matrix
+from elliptope.files.pairs import heads_pairs
 from elliptope.files.sheet import BLANK, NUMBER, WORD, Sheet
 from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, row_writer
 from elliptope.graphs.adjacency import as_adjacency
 
 GRAPH_SUFFIXES = (*TABLE_SUFFIXES, ".graphml", ".npy", ".npz")
-_EDGE_HEADER = re.compile(
-    r"source,target|from,to|src,dst|first,second|start,end|i,j|u,v|row,col(umn)?|"
-    r"(node|vertex|var|variable|region|roi)[ _]?[1aiu],\2[ _]?[2bjv]",
-    re.IGNORECASE,
-)
 
 
 def read_graph(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> "nx.Graph[Any]":
@@ -85,8 +80,10 @@ def _from_names(names: list[str], edges: list[tuple[str, str]], path: object) ->
 
 
 def _read_graphml(path: Path) -> "nx.Graph[Any]":
-    with reading(path, SyntaxError, LookupError, nx.NetworkXError), path.open("rb") as file:
+    with reading(path, ValueError, SyntaxError, LookupError, nx.NetworkXError), path.open("rb") as file:
         graph = nx.read_graphml(file)
+    if graph.is_directed():
+        raise InputError(f'{path} is a directed graph, but correlation has no direction. Set edgedefault="undirected".')
     return _from_names(list(graph), list(graph.edges()), path)
 
 
@@ -96,13 +93,15 @@ def _first_edge_row(sheet: Sheet) -> int | None:
     if width == 1:
         return None
     for row in range(min(height, 20)):
-        if _EDGE_HEADER.fullmatch(f"{sheet.text(row, 0)},{sheet.text(row, 1)}") and _unused_below(sheet, row):
+        if heads_pairs(sheet, row, 0):
             return row + 1
     if width > 3 and not sheet.text(height - 1, 2).startswith("{"):  # NetworkX appends a dictionary to each edge.
         return None
-    square = sheet.numbers[-width:] if height in (width, width + 1) else sheet.numbers[-2:, 1:]
-    labelled = height == width == 3 and sheet.text(0, 1) == sheet.text(1, 0) and sheet.text(0, 2) == sheet.text(2, 0)
-    if labelled or (height <= width + 1 and np.isin(square, (0, 1)).all() and np.array_equal(square, square.T)):
+    square = sheet.numbers[-width:]
+    is_pattern = height in (width, width + 1) and np.isin(square, (0, 1)).all()
+    is_labelled = height == width == 3 and all(sheet.text(0, k) == sheet.text(k, 0) for k in (1, 2))
+    ends = sheet.numbers[:, :2]
+    if is_pattern or is_labelled or (ends != ends.round())[np.isfinite(ends)].any():
         return None
     first = 0
     while first < height - 1 and (sheet.text(first, 0).startswith("#") or _is_title(sheet, first)):
@@ -110,12 +109,6 @@ def _first_edge_row(sheet: Sheet) -> int | None:
     heads_numbers = (sheet.kinds[first] == WORD) & (sheet.kinds[first + 1 :] != WORD).all(axis=0)
     heads_numbers &= (sheet.kinds[first + 1 :] == NUMBER).any(axis=0)
     return first + int(heads_numbers[:2].all() or heads_numbers[2:].any())
-
-
-def _unused_below(sheet: Sheet, row: int) -> bool:
-    """Whether a possible header is not in fact an edge between nodes of those names."""
-    names = {sheet.text(row, 0), sheet.text(row, 1)}
-    return names == {"source", "target"} or names.isdisjoint(sheet.texts[row + 1 :, :2].ravel())
 
 
 def _is_title(sheet: Sheet, row: int) -> bool:

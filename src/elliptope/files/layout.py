@@ -4,11 +4,14 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.types import BoolArray, IntArray
 from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet
 
 _PREAMBLE_ROWS = 100
+_DATE = re.compile(r"[0-9]+[-/.][0-9][-/.:+0-9TZ ]*")
+_QUANTITY = re.compile(r"[-+−]?[0-9.,]+ ?[^-0-9/: ]+")
 _INDEX_NAME = re.compile(
     r"|dates?|datum|datetime|time(stamp)?|year|month|day|period|id|index|obs(ervation)?|row|name|unnamed: 0", re.I
 )
@@ -49,20 +52,17 @@ def find_table(sheet: Sheet) -> Table:
         raise sheet.error("it holds no numbers. Check that it is the file you meant.")
     numeric = _mostly(is_number[with_numbers], is_word[with_numbers])
     header, first = _find_header(sheet, numeric, with_numbers)
-    last = int(np.flatnonzero(with_numbers)[-1])
-    while last + 1 < len(sheet.rows) and _continues(sheet, last + 1, numeric):
+    last = _last_row(sheet, first, with_numbers)
+    while header is not None and first - 1 > header and _is_empty_observation(sheet, first - 1, numeric):
+        first -= 1
+    while last + 1 < len(sheet.rows) and _is_empty_observation(sheet, last + 1, numeric):
         last += 1
     below = slice(first, last + 1)
-    worded = is_word[below].sum(axis=0) > is_number[below].sum(axis=0)
-    used = sheet.kinds[below].any(axis=0) | (False if header is None else sheet.kinds[header] > 0)
-    # A column of spreadsheet errors is a broken variable, not a column of names.
-    labels = [
-        int(c)
-        for c in np.flatnonzero(worded)
-        if not sheet.text(first + is_word[below, c].argmax(), c).startswith(("#REF", "#DIV", "#N", "#VAL"))
-    ]
-    used[labels] = False
-    columns = np.flatnonzero(used)
+    worded = np.flatnonzero(is_word[below].sum(axis=0) > is_number[below].sum(axis=0)).tolist()
+    # Past the first column, cells such as "5 kg" are a variable to complain about, not names.
+    labels = [k for k in worded if k == 0 or not _QUANTITY.fullmatch(sheet.text(first + is_word[below, k].argmax(), k))]
+    used = sheet.kinds[first if header is None else header : last + 1].any(axis=0)
+    columns = np.setdiff1d(np.flatnonzero(used), labels)
     if not len(columns):
         raise sheet.error(f"no column holds mostly numbers. Check the file, or {RANGE_REMEDY}.")
     if not labels and header is not None and len(columns) > 1 and _is_index(sheet, header, below, columns[0]):
@@ -75,11 +75,27 @@ def _mostly(these: BoolArray, those: BoolArray) -> BoolArray:
     return np.asarray((counts > 0) & (counts >= those.sum(axis=0)))
 
 
-def _continues(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
-    """Whether a row without numbers is data that is missing or broken, rather than a note."""
-    cells = [sheet.text(row, column) for column in np.flatnonzero(numeric & (sheet.kinds[row] > 0))]
-    broken = bool(cells) and all(re.fullmatch(r"#\S+", text) for text in cells)
-    return broken or bool((sheet.kinds[row, numeric] == MARKER).any())
+def _is_detail(kinds: NDArray[np.uint8]) -> bool:
+    """Whether a row could be a note or an export detail, such as "Rows, 250"."""
+    filled = kinds[kinds > 0]
+    return len(filled) <= 2 and bool(filled[0] == WORD)
+
+
+def _last_row(sheet: Sheet, first: int, with_numbers: BoolArray) -> int:
+    """Return the last row with numbers, leaving out details that stand apart under a wider table."""
+    last = int(np.flatnonzero(with_numbers)[-1])
+    for row in range(last, max(first, last - _PREAMBLE_ROWS), -1):
+        if not _is_detail(sheet.kinds[row]):
+            break
+        if sheet.rows[row] > sheet.rows[row - 1] + 1 and np.count_nonzero(sheet.kinds[row - 1]) > 2:
+            return int(np.flatnonzero(with_numbers[:row])[-1])
+    return last
+
+
+def _is_empty_observation(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
+    """Whether a row without numbers has a date or says NA, and so is no note."""
+    kinds = sheet.kinds[row, numeric]
+    return WORD not in kinds and (MARKER in kinds or bool(_DATE.fullmatch(sheet.text(row, 0))))
 
 
 def _find_header(sheet: Sheet, numeric: BoolArray, with_numbers: BoolArray) -> tuple[int | None, int]:
@@ -93,7 +109,7 @@ def _find_header(sheet: Sheet, numeric: BoolArray, with_numbers: BoolArray) -> t
     # Details such as "Rows:, 250" hold numbers too, but stand apart from the table or above its header.
     first = int(with_numbers.argmax())
     for row in range(first, len(top) - 1):
-        if with_numbers[row] and not naming[row] and (filled[row] > 2 or top[row, (top[row] > 0).argmax()] != WORD):
+        if with_numbers[row] and not naming[row] and not _is_detail(top[row]):
             break
         apart = sheet.rows[row + 1] > sheet.rows[row] + 1 and filled[row + 1] > 2
         if (naming[row] or apart) and with_numbers[row + 1 :].any():
@@ -129,6 +145,7 @@ def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
         if titled and sheet.kinds[row + 1, 0] and sheet.kinds[row, numeric].all():
             return True
         numeric = numeric & (np.arange(len(numeric)) > 0)
+    numeric = numeric & (sheet.kinds[row] != WORD)
     names, rest = sheet.numbers[row, numeric], sheet.numbers[row + 1 : row + 201, numeric]
     rest = rest[np.isfinite(rest)]
     if len(names) < 2 or not len(rest) or not np.isfinite(names).all() or len(set(names)) < len(names):

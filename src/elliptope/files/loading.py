@@ -48,7 +48,7 @@ def reading(path: Path, *damage: type[BaseException]) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the name and the file.") from error
-    except (ValueError, *damage) as error:
+    except damage as error:
         raise InputError(
             f"Cannot read {path}: {error}. It is damaged, or not what its extension says. Save it again."
         ) from error
@@ -64,7 +64,7 @@ def read_array(path: Path, sheet: str | None = None, cell_range: str | None = No
 
     if sheet is not None or cell_range is not None:
         raise InputError(f"{path} is a NumPy file, which has no sheets or cells. Leave out the sheet and the range.")
-    with reading(path, EOFError, SyntaxError, TokenError, RuntimeError, zipfile.BadZipFile, zlib.error):
+    with reading(path, ValueError, EOFError, SyntaxError, TokenError, RuntimeError, zipfile.BadZipFile, zlib.error):
         if path.suffix.lower() == ".npy":
             with path.open("rb") as file:
                 return _load_array(file, path)
@@ -93,7 +93,7 @@ def read_sheets(path: Path, sheet: str | None = None, cell_range: str | None = N
     elif sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}. Leave out the sheet.")
     else:
-        with reading(path, csv.Error):
+        with reading(path, ValueError, csv.Error):
             if path.stat().st_size > 2**26:
                 require_variables(peek_width(path) - 1, path)
             sheets = [read_delimited(path)]
@@ -111,7 +111,11 @@ def read_sheets(path: Path, sheet: str | None = None, cell_range: str | None = N
 def _read_workbook(path: Path, wanted: str | None) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    with reading(path, CalamineError), path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+    with (
+        reading(path, ValueError, CalamineError),
+        path.open("rb") as file,
+        CalamineWorkbook.from_filelike(file) as book,
+    ):
         tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
         if wanted is None:
             names = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]

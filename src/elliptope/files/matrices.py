@@ -96,9 +96,10 @@ def _only_matrix(sheets: list[Sheet]) -> Table:
 
 def _candidates(whole: Sheet) -> list[Table]:
     height, width = whole.kinds.shape
-    if height == width and not (whole.kinds == WORD).any() and not np.diagonal(whole.kinds).any():
-        if not (np.abs(whole.numbers) > 1).any():  # With no labels and no diagonal, even blank rows count.
-            return [Table(whole, None, [], np.arange(height), np.arange(width))]
+    # With no labels and no diagonal, even blank rows and columns count.
+    bare = height == width and not np.diagonal(whole.kinds).any() and WORD not in whole.kinds
+    if bare and not (np.abs(whole.numbers) > 1).any():
+        return [Table(whole, None, [], np.arange(height), np.arange(width))]
     sheet = without_spss_rows(whole.compact())
     if pairs := find_pairs(sheet):
         return [pairs]

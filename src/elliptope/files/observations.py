@@ -1,6 +1,7 @@
 """Read a table of observations."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from elliptope.core.errors import InputError
+from elliptope.core.types import FloatArray
 from elliptope.files.cells import DASHES, typed_labels
 from elliptope.files.layout import Table, find_table
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_array, read_sheets, require_variables
@@ -76,7 +78,7 @@ def without_totals(table: Table) -> Table:
     return replace(table, rows=rows)
 
 
-def numbers_of(body: Sheet) -> "np.ndarray[Any, Any]":
+def numbers_of(body: Sheet) -> FloatArray:
     """Return the cells as numbers, or name the first that is neither a number nor missing."""
     faults = (body.kinds == WORD) | np.isinf(body.numbers)
     markers = body.kinds == MARKER
@@ -92,9 +94,7 @@ def _index(table: Table) -> "pd.Index[Any] | None":
         texts = table.row_names(which) or []
         level = pd.Index(typed_labels(texts))
         if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", texts[0]):
-            try:
+            with suppress(ValueError):
                 level = pd.to_datetime(level, format="ISO8601")
-            except ValueError:
-                pass
         levels.append(level.rename(None if table.header is None else table.sheet.text(table.header, column) or None))
     return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0] if levels else None

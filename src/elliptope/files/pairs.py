@@ -1,5 +1,7 @@
 """A matrix written as one pair of variables per row."""
 
+import re
+
 import numpy as np
 
 from elliptope.core.memory import require_memory
@@ -8,6 +10,20 @@ from elliptope.files.layout import Table
 from elliptope.files.loading import require_variables
 from elliptope.files.sheet import NUMBER, WORD, Sheet
 
+_HEADER = re.compile(
+    r"source,target|from,to|src,dst|first,second|start,end|i,j|u,v|row,col(umn)?|level_0,level_1|"
+    r"(node|vertex|var|variable|region|roi)[ _]?[1aiu],\2[ _]?[2bjv]",
+    re.IGNORECASE,
+)
+
+
+def heads_pairs(sheet: Sheet, row: int, column: int) -> bool:
+    """Whether two cells have the usual names of columns of pairs, and are not in fact a pair."""
+    names = [sheet.text(row, column), sheet.text(row, column + 1)]
+    if not _HEADER.fullmatch(",".join(names)):
+        return False
+    return names == ["source", "target"] or set(names).isdisjoint(sheet.texts[row + 1 :, column : column + 2].ravel())
+
 
 def find_pairs(sheet: Sheet) -> Table | None:
     """Return a list of pairs: two columns of labels and one of numbers, perhaps after a column of row numbers."""
@@ -15,42 +31,35 @@ def find_pairs(sheet: Sheet) -> Table | None:
     if kinds.shape[1] not in (3, 4):
         return None
     first, second, third = range(kinds.shape[1])[-3:]
-    rows = np.flatnonzero(kinds[:, first] & 3 > 0)
-    rows = rows[kinds[rows, second] > 0]
-    values = np.flatnonzero(kinds[rows, third] == NUMBER)
-    if not len(values):
+    named, valued = kinds[:, [first, second]].all(axis=1), kinds[:, third] == NUMBER
+    if not (named & valued).any():
         return None
-    headers = np.flatnonzero(kinds[rows[: values[0]], third] == WORD)
-    rows = rows[headers[-1] + 1 if len(headers) else 0 :]
-    if (kinds[rows[0] :, third] == NUMBER).sum() > len(values):
+    start = int((named & valued).argmax())
+    headers = [row for row in np.flatnonzero(named[:start]) if kinds[row, third] == WORD]
+    headers += [start] * heads_pairs(sheet, start, first)
+    top = headers[-1] + 1 if headers else 0
+    rows = top + np.flatnonzero(named[top:])
+    if not len(rows) or (valued & ~named)[top:].any():
         return None
     names = kinds[rows][:, [first, second]]
-    worded = (names != NUMBER).any(axis=0).all() and (names == WORD).any(axis=0).all()
-    if worded and (names[:, 1] == WORD).sum() < (names[:, 1] == NUMBER).sum():
-        worded = False
-    if not worded and not (first == 0 and _numbered_pairs(sheet.numbers[rows], kinds[:, 0], len(headers) > 0)):
-        return None
-    if worded and first and len(rows) <= 3 and not len(headers):
-        return None
-    return Table(sheet, None, [first, second], rows, np.array([third]))
+    worded = ((names == WORD).any(axis=0) & (2 * (names == NUMBER).sum(axis=0) <= len(rows))).all()
+    if worded or (first == 0 and _numbered_pairs(sheet.numbers[rows], bool(headers))):
+        return Table(sheet, None, [first, second], rows, np.array([third]))
+    return None
 
 
-def _numbered_pairs(cells: FloatArray, first_column: np.ndarray, has_header: bool) -> bool:
-    """Whether three columns of numbers are pairs of numbered variables, rather than a small matrix."""
+def _numbered_pairs(cells: FloatArray, has_header: bool) -> bool:
+    """Whether three columns of numbers are pairs of numbered variables, rather than a small matrix or data."""
     names = cells[:, :2]
-    if not np.isfinite(names).all() or (names % 1).any() or (names < 0).any():
+    if not np.isfinite(names).all() or (names % 1).any() or (names < 0).any() or (np.abs(cells[:, 2]) > 1).any():
         return False
-    small_matrix = len(cells) == 3 and np.array_equal(cells, cells.T, equal_nan=True)
-    labelled = (len(cells) == 2 and cells[0, 1] == cells[1, 2] == 1) or (len(cells) == 2 and cells[0, 2] == cells[1, 1])
-    distinct = len(np.unique(names, axis=0)) == len(names)
-    connected = len(np.intersect1d(names[:, 0], names[:, 1])) > 0 or len(np.unique(names)) < names.size
-    return (
-        not small_matrix
-        and not labelled
-        and distinct
-        and (connected or has_header)
-        and not (np.abs(cells[:, 2]) > 1).any()
-    )
+    if len(cells) <= 4 and (names <= 1).all():  # A pattern of 0 and 1.
+        return False
+    if len(cells) == 3 and np.array_equal(cells, cells.T, equal_nan=True):
+        return False
+    if len(cells) == 2 and cells[0, 2] == cells[1, 1]:  # Two variables, with numbers for labels.
+        return False
+    return len(np.unique(names, axis=0)) == len(names) and (has_header or len(np.unique(names)) < names.size)
 
 
 def assemble_pairs(table: Table) -> tuple[FloatArray, list[str]]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,13 @@ from elliptope.core.types import FloatArray, IntArray
 from elliptope.files.cells import DASHES, MISSING, number_text, parse_number
 
 BLANK, NUMBER, MARKER, WORD = range(4)
-"""The kinds of cell. A marker is a dash, or a word such as NA that can stand for a missing value."""
+"""The kinds of cell. A marker is a dash, or a word such as NA that can stand for a missing value.
+
+What was meant as a number but cannot be read, such as #REF!, is an infinite NUMBER, so that it never passes for a label.
+"""
+
+_ERROR = re.compile(r"#[A-Z][A-Z/0_¡¿]*[!?]|#N/[AVD]|#NV|##+|Err:[0-9]+")
+_TRUTHS = {"true": 1.0, "false": 0.0}
 
 Positions = Sequence[int] | IntArray
 
@@ -47,11 +53,10 @@ class Sheet:
     def fill(self, where: Any, texts: Sequence[str]) -> None:
         """Put texts into part of a row or a column."""
         texts = [text.strip() for text in texts]
-        parsed = {text: parse_number(text, self.mark) for text in set(texts)}
-        kinds = {text: _kind(text) if math.isnan(number) else NUMBER for text, number in parsed.items()}
+        parsed = {text: _read_cell(text, self.mark) for text in set(texts)}
         self.texts[where] = np.array(texts, object)
-        self.numbers[where] = [parsed[text] for text in texts]
-        self.kinds[where] = [kinds[text] for text in texts]
+        self.kinds[where] = [parsed[text][0] for text in texts]
+        self.numbers[where] = [parsed[text][1] for text in texts]
 
     def fill_numbers(self, where: Any, numbers: FloatArray) -> None:
         self.numbers[where] = numbers
@@ -90,7 +95,7 @@ class Sheet:
     def place(self) -> str:
         return self.path if self.name is None else f"{self.path}, sheet {self.name!r}"
 
-    def text(self, row: int, column: int) -> str:
+    def text(self, row: SupportsIndex, column: SupportsIndex) -> str:
         if self.texts[row, column] is None:
             return number_text(self.numbers[row, column]) if self.kinds[row, column] else ""
         return str(self.texts[row, column])
@@ -108,21 +113,31 @@ class Sheet:
 
     def not_a_number(self, row: int, column: int, entry: str = "") -> InputError:
         text = self.text(row, column)
-        if text.startswith("#"):
+        if _ERROR.fullmatch(text):
             cause = "a spreadsheet error. Mend the formula, or clear the cell"
         elif text in DASHES:
             cause = "which could mean zero or unknown. Write 0, or clear the cell"
-        elif not math.isnan(parse_number(text, ",")) and self.kinds[row, column] == WORD:
-            cause = "whose comma could mark decimals or thousands. Save the numbers without thousands separators"
+        elif math.isfinite(parse_number(text, ",")):
+            cause = "whose comma could mark decimals or thousands. Save the numbers without thousands separators, or clear the cell"
         else:
             cause = "which is not a finite number. Write a number, or clear the cell"
         return self.error(f"cell {self.address(row, column)}{entry} holds {text[:60]!r}, {cause} if it is unknown.")
 
 
-def _kind(text: str) -> int:
+def _read_cell(text: str, mark: str | None) -> tuple[int, float]:
     if not text:
-        return BLANK
-    return MARKER if text in DASHES or text.lower() in MISSING else WORD
+        return BLANK, math.nan
+    number = parse_number(text, mark)
+    if number == number:
+        return NUMBER, number
+    lower = text.lower()
+    if text in DASHES or lower in MISSING:
+        return MARKER, math.nan
+    if lower in _TRUTHS:
+        return NUMBER, _TRUTHS[lower]
+    if _ERROR.fullmatch(text) or ("," in text and not math.isnan(parse_number(text, ","))):
+        return NUMBER, math.inf
+    return WORD, math.nan
 
 
 def _as_index(positions: Positions) -> slice | IntArray:

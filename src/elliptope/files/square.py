@@ -23,6 +23,7 @@ _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|m|average|avg|n|sd|std\.? ?(de
 def assemble_square(table: Table) -> tuple[FloatArray, list[str] | None]:
     require_variables(len(table.columns), table.sheet.place)
     if table.header is not None and table.label_columns:
+        _refuse_overflow(table)
         table, labels, rows, columns = _match_labels(table)
         names: list[str] | None = labels
     else:
@@ -116,6 +117,19 @@ def with_numeric_labels(table: Table) -> Table:
     return replace(table, label_columns=[int(table.columns[0])], columns=table.columns[1:])
 
 
+def _refuse_overflow(table: Table) -> None:
+    """A decimal comma in a file of commas pushes the rest of its row past the header."""
+    sheet, beyond = table.sheet, int(table.columns[-1]) + 1
+    adjoins = beyond < len(sheet.columns) and sheet.columns[beyond] == sheet.columns[beyond - 1] + 1
+    if adjoins and table.header is not None and not sheet.kinds[table.header, beyond]:
+        stray = sheet.kinds[table.rows, beyond] == NUMBER
+        if stray.any() and not stray.all():
+            raise sheet.error(
+                f"cell {sheet.address(table.rows[stray.argmax()], beyond)} holds a number, but its column has no "
+                f"label. Look for a stray comma in that row, or {RANGE_REMEDY}."
+            )
+
+
 def _match_labels(table: Table) -> tuple[Table, list[str], list[int], list[int]]:
     """Return the table without its margins, the labels, and the variable of each row and of each column."""
     across, down = table.column_names() or [], table.row_names() or []
@@ -129,8 +143,9 @@ def _match_labels(table: Table) -> tuple[Table, list[str], list[int], list[int]]
             down = [match[2] if match else name for match, name in zip(numbered, down, strict=True)]
 
     kinds = table.body.kinds
-    rows = _kept(row_keys, set(column_keys), (kinds == NUMBER).any(axis=1))
-    columns = _kept(column_keys, set(row_keys), (kinds == NUMBER).any(axis=0))
+    is_number = kinds == NUMBER
+    rows = _kept(row_keys, set(column_keys), is_number.any(axis=1))
+    columns = _kept(column_keys, set(row_keys), is_number.any(axis=0) | ~(kinds == WORD).any(axis=0))
     table = replace(table, rows=table.rows[rows], columns=table.columns[columns])
     row_keys, column_keys = [row_keys[k] for k in rows], [column_keys[k] for k in columns]
     spelling = dict(zip(column_keys + row_keys, [across[k] for k in columns] + [down[k] for k in rows], strict=True))
@@ -139,23 +154,16 @@ def _match_labels(table: Table) -> tuple[Table, list[str], list[int], list[int]]
 
     order = column_keys if set(row_keys) == set(column_keys) and row_keys else _trimmed(table, row_keys, column_keys)
     position = {key: index for index, key in enumerate(order)}
-    return (
-        table,
-        [spelling[key] for key in order],
-        *([position[key] for key in keys] for keys in (row_keys, column_keys)),
-    )
+    row_variables, column_variables = [position[key] for key in row_keys], [position[key] for key in column_keys]
+    return table, [spelling[key] for key in order], row_variables, column_variables
 
 
-def _kept(keys: list[str], others: set[str], has_numbers: BoolArray) -> list[int]:
+def _kept(keys: list[str], others: set[str], is_data: BoolArray) -> list[int]:
     """Leave out notes, and summaries such as a total, unless they are variables on the other side too."""
-    ends = (0, len(keys) - 1)
-    matched = others.intersection(keys)
+    if others.isdisjoint(keys):
+        return list(range(len(keys)))
     return [
-        index
-        for index, key in enumerate(keys)
-        if key in others
-        or (has_numbers[index] and not (matched and _SUMMARY.fullmatch(key)))
-        or (index in ends and not matched)
+        index for index, key in enumerate(keys) if key in others or (is_data[index] and not _SUMMARY.fullmatch(key))
     ]
 
 
@@ -165,7 +173,7 @@ def _trimmed(table: Table, row_keys: list[str], column_keys: list[str]) -> list[
     for long, short, cells in ((row_keys, column_keys, numbers), (column_keys, row_keys, numbers.T)):
         order = short[:1] * (short[:1] != long[:1]) + long
         fits = short in (order[:-1], order) and len(set(order)) == len(order) and len(order) > 2
-        if fits and not np.triu(cells, 1 + len(order) - len(long) - (len(order) > len(long))).any():
+        if fits and not np.triu(cells, 1).any():
             return order
     sheet, header, side = table.sheet, table.header or 0, table.label_columns[-1]
     causes = [
@@ -198,7 +206,5 @@ def require_names(sheet: Sheet, names: list[str], address: Callable[[int], str])
     for name, count in Counter(names).items():
         if count > 1:
             first = names.index(name)
-            raise sheet.error(
-                f"the label {name!r} is repeated, in cells {address(first)} and {address(names.index(name, first + 1))}. "
-                "Give each variable its own name."
-            )
+            cells = f"{address(first)} and {address(names.index(name, first + 1))}"
+            raise sheet.error(f"the label {name!r} is repeated, in cells {cells}. Give each variable its own name.")

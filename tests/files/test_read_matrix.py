@@ -1,0 +1,263 @@
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import elliptope as el
+
+FORMATS = Path(__file__).parent / "formats"
+CLEAN = pd.read_csv(FORMATS / "same" / "clean.csv", index_col=0, keep_default_na=False)
+ABC = np.array([[1, 0.5, -0.25], [0.5, 1, 0.1], [-0.25, 0.1, 1]])
+NAMES, NONE = ["A", "B", "C"], [0, 1, 2]
+BODY = "A,1,0.5,-0.25\nB,0.5,1,0.1\nC,-0.25,0.1,1\n"
+PLAIN = "1,0.5,-0.25\n0.5,1,0.1\n-0.25,0.1,1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(text, **options):
+        (tmp_path / "m.csv").write_text(text, encoding="utf-8", newline="")
+        return el.read_matrix(tmp_path / "m.csv", **options)
+
+    return call
+
+
+@pytest.mark.parametrize("path", sorted((FORMATS / "same").iterdir()), ids=lambda path: path.name)
+def test_every_way_of_saving_one_matrix_reads_the_same(path):
+    expected = pd.DataFrame(CLEAN.to_numpy()) if "unlabelled" in path.name else CLEAN
+    pd.testing.assert_frame_equal(el.read_matrix(path), expected, check_exact=True)
+
+
+def labelled(*names):
+    rows = PLAIN.splitlines()
+    return "," + ",".join(names) + "\n" + "".join(f"{name},{row}\n" for name, row in zip(names, rows, strict=True))
+
+
+LAYOUTS = {
+    "tenors": (labelled("1", "2", "10"), [1, 2, 10]),
+    "tenors under a corner": ("Tenor" + labelled("1", "2", "10"), [1, 2, 10]),
+    "tenors under a title": ("Curve of 2024\n\n" + labelled("1", "2", "10"), [1, 2, 10]),
+    "short tenors": (labelled("0.25", "0.5", "1"), [0.25, 0.5, 1.0]),
+    "mixed tenors": (labelled("1", "2", "10+"), ["1", "2", "10+"]),
+    "tenors above only": ("1,2,10\n" + PLAIN, [1, 2, 10]),
+    "tenors beside only": ("1,1,0.5,-0.25\n2,0.5,1,0.1\n10,-0.25,0.1,1\n", [1, 2, 10]),
+    "tenors without diagonal": (",1,2,10\n1,,,\n2,0.5,,\n10,-0.25,0.1,\n", [1, 2, 10]),
+    "pandas positions": (labelled("0", "1", "2"), NONE),
+    "pandas positions above only": ("0,1,2\n" + PLAIN, NONE),
+    "padded codes": (labelled("01", "02", "10"), ["01", "02", "10"]),
+    "labels like missing values": (labelled("NA", "NaN", "None"), ["NA", "NaN", "None"]),
+    "labels like summaries": (labelled("N", "Total", "SD"), ["N", "Total", "SD"]),
+    "labels that differ in case": (labelled("a", "A", "b"), ["a", "A", "b"]),
+    "labels with spaces": (labelled("a b c d e", "f g h i j", "k l m n o"), ["a b c d e", "f g h i j", "k l m n o"]),
+    "row labels only": (BODY, NAMES),
+    "row labels only, ragged": ("A,1\nB,0.5,1\nC,-0.25,0.1,1\n", NAMES),
+    "header in capitals": (",A,B,C\n" + BODY.lower(), ["a", "b", "c"]),
+    "unlabelled triangle": ("1\n0.5,1\n-0.25,0.1,1\n", NONE),
+    "unlabelled triangle with spaces": ("1\n0.5 1\n-0.25 0.1 1\n", NONE),
+    "unlabelled without diagonal": (",0.5,-0.25\n,,0.1\n,,\n", NONE),
+    "unlabelled with dashes": ("-,0.5,-0.25\n0.5,-,0.1\n-0.25,0.1,-\n", NONE),
+    "unlabelled under a title": ("Correlations\n" + PLAIN + "\nSource: me\n", NONE),
+    "unlabelled decimal commas": (PLAIN.replace(",", ";").replace(".", ","), NONE),
+    "decimal commas and tabs": (PLAIN.replace(",", "\t").replace(".", ","), NONE),
+    "ragged decimal commas": (";A;B;C\nA;1,000\nB;0,500;1,000\nC;-0,250;0,100;1,000\n", NAMES),
+    "quoted decimal commas": (',A,B,C\nA,1,,\nB,"0,5",1,\nC,"-0,25","0,1",1\n', NAMES),
+    "numpy savetxt": ("# A B C\n" + PLAIN.replace(",", " "), NAMES),
+    "printed by pandas": (pd.DataFrame(ABC, NAMES, NAMES).to_string(), NAMES),
+    "printed by pandas, unlabelled": (pd.DataFrame(ABC).to_string(), NONE),
+    "markdown": ("| | A | B | C |\n|---|---|---|---|\n|A|1|0.5|-0.25|\n|B|0.5|1|0.1|\n|C|-0.25|0.1|1|\n", NAMES),
+    "trimmed lower triangle": (",A,B\nB,0.5,\nC,-0.25,0.1\n", NAMES),
+    "trimmed upper triangle": (",B,C\nA,0.5,-0.25\nB,,0.1\n", NAMES),
+    "no last column": (",A,B\nA,1,\nB,0.5,1\nC,-0.25,0.1\n", NAMES),
+    "journal numbering": ("Variable,1,2,3\n1. A,—\n2. B,.50**,—\n3. C,−.25*,.10,—\nNote. *p < .05\n", NAMES),
+    "journal with means": ("Variable,M,SD,1,2\n1. A,3.1,0.4,,\n2. B,2.2,1.1,.50**,\n3. C,5,2,-.25,.10\n", NAMES),
+    "dashes in the empty half": (",A,B,C\nA,1,-,-\nB,0.5,1,-\nC,-0.25,0.1,1\n", NAMES),
+    "accountants' negatives": (",A,B,C\n" + BODY.replace("-0.25", "(0.25)"), NAMES),
+    "a column of totals": (",A,B,C,Total\n" + BODY.replace("\n", ",9\n"), NAMES),
+    "a row of totals": (",A,B,C\n" + BODY + "Total,1.25,1.6,0.85\n", NAMES),
+    "a column of notes": (",A,B,C,Notes\n" + BODY.replace("\n", ",checked\n"), NAMES),
+    "a column of groups": ("Group,Risk,A,B,C\n" + "".join(f"Market,{row}\n" for row in BODY.splitlines()), NAMES),
+    "group headings": (",A,B,C\nMarket\n" + BODY.replace("C,", "\nCredit\nC,"), NAMES),
+    "group names above": (",Market,,Credit\n,A,B,C\n" + BODY, NAMES),
+    "units below": (",A,B,C\n,ratio,ratio,ratio\n" + BODY, NAMES),
+    "details above": ("Exported,2024-01-31\nRows,3\n\n,A,B,C\n" + BODY, NAMES),
+    "a spacer column": (",A,B,,C\nA,1,0.5,,-0.25\nB,0.5,1,,0.1\nC,-0.25,0.1,,1\n", NAMES),
+    "volatilities beside": (",A,B,C,,,Weight\n" + BODY.replace("\n", ",,x,7\n"), NAMES),
+    "Excel's separator line": ("sep=;\n;A;B;C\n" + BODY.replace(",", ";"), NAMES),
+    "pairs without a header": ("A,B,0.5\nA,C,-0.25\nB,C,0.1\n", NAMES),
+    "pairs both ways": (pd.DataFrame(ABC, NAMES, NAMES).stack().reset_index().to_csv(), NAMES),
+    "numbered pairs": ("i,j,r\n1,2,0.5\n1,3,-0.25\n2,3,0.1\n", [1, 2, 3]),
+    "numbered pairs without a header": ("1,2,0.5\n1,3,-0.25\n2,3,0.1\n", [1, 2, 3]),
+    "one draw": ("draw,first,second,correlation\n0,A,B,0.5\n0,A,C,-0.25\n0,B,C,0.1\n", NAMES),
+    "SPSS": (
+        "Correlations,,,,\n,,A,B,C\n"
+        "A,Pearson Correlation,1,.500**,-.250*\n,Sig. (2-tailed),,<.001,.012\n,N,100,100,100\n"
+        "B,Pearson Correlation,.500**,1,.100\n,Sig. (2-tailed),<.001,,.322\n,N,100,100,100\n"
+        "C,Pearson Correlation,-.250*,.100,1\n,Sig. (2-tailed),.012,.322,\n,N,100,100,100\n"
+        "**. Correlation is significant at the 0.01 level (2-tailed).,,,,\n",
+        NAMES,
+    ),
+    "SPSS with ranks": (
+        ";;;A;B;C\nSpearman's rho;A;Correlation Coefficient;1,000;,500**;-,250\n;;Sig. (2-tailed);.;,000;,012\n;;N;9;9;9\n"
+        ";B;Correlation Coefficient;,500**;1,000;,100\n;;Sig. (2-tailed);,000;.;,322\n;;N;9;9;9\n"
+        ";C;Correlation Coefficient;-,250;,100;1,000\n;;Sig. (2-tailed);,012;,322;.\n;;N;9;9;9\n",
+        NAMES,
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(read, layout):
+    text, labels = LAYOUTS[layout]
+    matrix = read(text)
+    assert matrix.columns.tolist() == matrix.index.tolist() == labels
+    np.testing.assert_array_equal(matrix, ABC)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        (",A,B,C\n", "holds no numbers"),
+        ("1,0.5\n0.5,1\n0.2,0.3\n0.1,0.4\n", "4 rows and 2 columns"),
+        ("1,0.5,-0.25\n0.5,1,0.1\n", "2 rows and 3 columns"),
+        (",X,Y,Z\n" + BODY, "row 'A' .cell A2. has no column"),
+        (",A,B,C\n" + BODY + "D,0.1,0.2,0.3\n", "row 'D' .cell A5. has no column"),
+        (",A,B,C\nA,1\nB,0.5,1\n", "column 'C' .cell D1. has no row"),
+        (",A,B,C\n" + BODY.replace("B,0.5,1,0.1", "B,0.5,1,0,1"), "cell E3"),
+        (",A,B,C\n" + BODY.replace("0.1", "-"), "cell D3 .'B', 'C'. holds '-', which could mean zero or unknown"),
+        (",A,B,C\n" + BODY.replace("0.1", "inf"), "cell D3 .* not a finite number"),
+        (",A,B,C\n" + BODY.replace("0.1", "1e999"), "cell D3 .* not a finite number"),
+        (",A,B,C\n" + BODY.replace("A,1,", "A,#N/A,"), "cell B2 .* a spreadsheet error"),
+        (PLAIN.replace("1,0.5", "#DIV/0!,0.5"), "cell A1 .* a spreadsheet error"),
+        (",A,B,C\nA,1,0,0\nB,0.5,1,0\nC,-0.25,0.1,1\n", "not symmetric: cell C2"),
+        (',A,B\nA,"1,234",5\nB,5,7\n', "cell B2 .* decimals or thousands"),
+        ("a,b,r\nA,B,0.5\nB,A,0.6\n", "0.5 in cell C2 but 0.6 in cell C3"),
+        ("a,b,r\nA,B,#REF!\nB,C,0.6\n", "cell C2 .* a spreadsheet error"),
+        ("a,b,r\nA,B,0.5\nB,C,high\n", "cell C3 holds 'high'"),
+        (labelled("1", "2", "2"), "label '2' is repeated, in cells C1 and D1"),
+        (f",A,B,C\n{BODY}\nStressed\n,A,B,C\n{BODY}", "2 matrices: range A1:D4; range A7:D10"),
+        (labelled("1", "2", "5") + "\n" + labelled("1", "2", "5"), "2 matrices: range A1:D4; range A6:D9"),
+        ("".join(f"{row},,x{row}\n" for row in labelled(*NAMES).splitlines()).replace(",x,", ",Up,").replace(",x", ","),
+         "2 matrices: range A1:D4; range F1:I4"),
+        (",".join(f"v{k}" for k in range(30_001)) + "\n" + "1," * 30_000 + "1\n", "30,001 variables"),
+    ],
+    ids=lambda value: value[:30],
+)  # fmt: skip
+def test_refusals_name_the_cause(read, text, cause):
+    with pytest.raises(el.InputError, match=cause):
+        read(text)
+
+
+def test_blanks_are_unknown_and_never_zero(read):
+    matrix = read(",A,B,C\nA,1,,NA\nB,0.5,1,0.1\nC,n/a,0.1,1\n")
+    np.testing.assert_array_equal(matrix, [[1, np.nan, np.nan], [0.5, 1, 0.1], [np.nan, 0.1, 1]])
+    triangle = read("1\n0.5,1\n,0.1,1\n")
+    np.testing.assert_array_equal(triangle, [[1, 0.5, np.nan], [0.5, 1, 0.1], [np.nan, 0.1, 1]])
+    assert np.isnan(read("4,1\n1,\n").iloc[1, 1])
+
+
+@pytest.mark.parametrize(("above", "below"), [(0.3, 0.30000000000000004), (0.123457, 0.123456), (0.1235, 0.1234)])
+def test_asymmetry_from_rounding_is_averaged(read, above, below):
+    matrix = read(f"1,{above}\n{below},1\n").to_numpy()
+    assert matrix[0, 1] == matrix[1, 0] == pytest.approx((above + below) / 2, abs=1e-16)
+
+
+@pytest.mark.parametrize("text", ["1,0.55\n0.56,1\n", "4e-8,1e-8\n-1e-8,4e-8\n"])
+def test_real_asymmetry_is_refused_on_any_scale(read, text):
+    with pytest.raises(el.InputError, match="not symmetric"):
+        read(text)
+
+
+@pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "na_rep": "NA"}, {"sep": " "}])
+@pytest.mark.parametrize("names", [[f"{k:03}" for k in range(90)], [f"Risk {k}" for k in range(90)]], ids=["0", "a"])
+def test_large_files_keep_every_digit_and_label(read, options, names):
+    values = np.corrcoef(np.random.default_rng(0).standard_normal((90, 200)))
+    values = np.minimum(values, values.T)
+    if options.get("sep") != " ":
+        values[80, 70] = values[70, 80] = np.nan
+    frame = pd.DataFrame(values, names, names)
+    pd.testing.assert_frame_equal(read(frame.to_csv(**options) + "\nSource\n"), frame, check_exact=True)
+
+
+def test_a_fault_deep_in_a_large_file_is_located(read):
+    frame = pd.DataFrame(np.eye(90)).astype(object)
+    frame.iloc[85, 30] = "#REF!"
+    with pytest.raises(el.InputError, match=r"cell AE86 holds '#REF!'"):
+        read(frame.to_csv(header=False, index=False))
+
+
+def test_a_large_ragged_triangle(read):
+    values = 0.5 ** np.abs(np.subtract.outer(*[np.arange(100.0)] * 2))
+    text = "\n".join(",".join(map(repr, row[: k + 1])) for k, row in enumerate(values.tolist()))
+    np.testing.assert_array_equal(read(text), values)
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def save(**sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            sheet.sheet_state = "hidden" if name == "Hidden" else "visible"
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return save
+
+
+def grid(r):
+    return [[], [None, None, "A", "B"], [None, "A", 1, r], [None, "B", r, 1]]
+
+
+def test_the_one_matrix_of_a_workbook_is_found(workbook):
+    path = workbook(Cover=[["Report"], ["Version", 3]], Data=[["x", "y"], [1, 2], [3, 4], [5, 7]], Base=grid(0.5), Hidden=grid(0.1))
+    assert el.read_matrix(path).loc["A", "B"] == 0.5
+    assert el.read_matrix(path, sheet="hidden").loc["A", "B"] == 0.1
+
+
+def test_several_matrices_are_listed_and_can_be_chosen(workbook):
+    path = workbook(Base=grid(0.5), Stress=grid(0.9) + grid(0.8))
+    with pytest.raises(el.InputError, match="'Base', range B2:D4; sheet 'Stress', range B2:D4; sheet 'Stress', range B6:D8"):
+        el.read_matrix(path)
+    assert el.read_matrix(path, sheet="Base").loc["A", "B"] == 0.5
+    assert el.read_matrix(path, sheet="Stress", cell_range="$b$6:$D$8").loc["A", "B"] == 0.8
+    assert el.read_matrix(path, sheet="Stress", cell_range="C3:D4").loc[0, 1] == 0.9
+    with pytest.raises(el.InputError, match="Its sheets are 'Base', 'Stress'"):
+        el.read_matrix(path, sheet="Other")
+    with pytest.raises(el.InputError, match="must look like B2:H8"):
+        el.read_matrix(path, cell_range="B2")
+
+
+def test_a_broken_matrix_is_not_passed_over_for_another(workbook):
+    with pytest.raises(el.InputError, match="2 matrices"):
+        el.read_matrix(workbook(Base=grid("#REF!"), Old=grid(0.5)))
+    with pytest.raises(el.InputError, match=r"sheet 'Base': cell D3 .* '#REF!', a spreadsheet error"):
+        el.read_matrix(workbook(Base=grid("#REF!")))
+
+
+def test_numpy_files(tmp_path):
+    np.savez_compressed(tmp_path / "one.npz", A=ABC.astype(np.float32))
+    np.testing.assert_allclose(el.read_matrix(tmp_path / "one.npz"), ABC, atol=1e-7)
+    np.savez(tmp_path / "two.npz", A=ABC, B=ABC)
+    np.save(tmp_path / "stack.npy", [ABC, ABC])
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    with (tmp_path / "huge.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (30_001,) * 2})
+    causes = {"two.npz": "'A', 'B'", "stack.npy": "2 matrices", "objects.npy": "Cannot read", "huge.npy": "limit is 30,000"}
+    for name, cause in causes.items():
+        with pytest.raises(el.InputError, match=cause):
+            el.read_matrix(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.xls", "a.ods", "a.npy", "a.npz", "a.csv"])
+def test_missing_and_damaged_files(tmp_path, name):
+    with pytest.raises(el.InputError, match="No such file"):
+        el.read_matrix(tmp_path / name)
+    (tmp_path / name).write_bytes(b"PK\x03\x04" + bytes(range(256)))
+    with pytest.raises(el.InputError, match=name):
+        el.read_matrix(tmp_path / name)
