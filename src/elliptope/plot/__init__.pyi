@@ -1,0 +1,12 @@
+from .body import elliptope as elliptope
+from .curves import benchmark as benchmark
+from .curves import feasibility as feasibility
+from .densities import averages as averages
+from .densities import boxes as boxes
+from .densities import marginals as marginals
+from .densities import pooled as pooled
+from .heatmaps import changes as changes
+from .heatmaps import heatmap as heatmap
+from .networks import graph as graph
+from .networks import graph_and_matrix as graph_and_matrix
+from .surface import likelihood as likelihood
