@@ -10,9 +10,10 @@ import networkx as nx
 import numpy as np
 
 import elliptope as el
-from elliptope.core.threads import run_tasks
+from elliptope.core.threads import run_tasks, serial_blas
 
-SHOWN = [1, 2, 3, 4, 8]
+SEEDS = np.random.SeedSequence(0)
+LENGTHS = [0, 1, 2, 3, 6]
 
 
 def statistics(stack):
@@ -21,23 +22,28 @@ def statistics(stack):
     return np.column_stack([mean, squares, np.log(eigenvalues).sum(1), np.log(eigenvalues[:, 0]), eigenvalues[:, -1]])
 
 
-def follow(chain, count, stops):
-    """Return the statistics of `count` chains after each number of sweeps."""
-    stack, trace = np.tile(chain.start, (count, 1, 1)), np.empty((len(stops), count, 5))
+def follow(chain, count, lengths):
+    """Return the statistics of `count` separate draws for each length of chain."""
+    trace, seeds = np.empty((len(lengths), count, 5)), SEEDS.spawn(len(lengths) * count // 100)
 
-    def follow_part(part):
-        rng, own = np.random.default_rng(part), slice(part * count // 4, (part + 1) * count // 4)
-        for index, sweeps in enumerate(np.diff([0, *stops])):
-            chain.run(rng, stack[own], sweeps * len(chain.start))
-            trace[index, own] = statistics(stack[own])
+    def draw_hundred(task):
+        (which, part), stack = divmod(task, count // 100), np.empty((100, *chain.start.shape))
+        replace(chain, sweeps=lengths[which]).draw(np.random.default_rng(seeds[task]), stack)
+        trace[which, 100 * part : 100 * (part + 1)] = statistics(stack)
 
-    run_tasks(follow_part, 4)
+    run_tasks(draw_hundred, len(seeds))
     return trace
+
+
+def rerun_share(chain, count):
+    """The share of chains that rounding spoils, and that are therefore run again."""
+    with serial_blas:
+        return len(chain._attempt(np.random.default_rng(0), np.empty((count, *chain.start.shape)))) / count
 
 
 def bias(values, settled):
     """The largest error in a statistic's mean, in units of its standard deviation."""
-    return np.max(np.abs(values.mean(axis=0) - settled.mean(axis=(0, 1))) / settled.std(axis=(0, 1)))
+    return np.max(np.abs(values.mean(axis=0) - settled.mean(axis=0)) / settled.std(axis=0))
 
 
 def graphs():
@@ -52,17 +58,15 @@ def graphs():
         ("Cycle", nx.cycle_graph(51), 0.5),
         ("Wheel", nx.wheel_graph(51), 0.5),
         ("Bipartite", nx.complete_bipartite_graph(25, 26), 0.5),
-        ("Erdős-Rényi, 0.1", el.graphs.erdos_renyi(150, 0.1, rng=0), 1),
+        ("Erdős-Rényi, 0.1", el.graphs.erdos_renyi(120, 0.1, rng=0), 1),
     ]
-    print("| Graph, density | p | eta |", " | ".join(f"Bias after {k}" for k in SHOWN), "| Autocorrelation |")
-    print("|---" * (len(SHOWN) + 4) + "|")
+    print("| Graph, density | p | eta |", " | ".join(f"{k} sweeps" for k in LENGTHS), "| Run again |")
+    print("|---" * (len(LENGTHS) + 4) + "|")
     for name, graph, eta in cases:
-        trace = follow(el.GraphLKJ(graph, eta)._sampler, 1000, [*SHOWN, 12, 13, 14, 15])
-        settled = trace[len(SHOWN) :]
-        scores = (settled - settled.mean(axis=(0, 1))) / settled.std(axis=(0, 1))
-        biases = " | ".join(f"{bias(values, settled):.2f}" for values in trace[: len(SHOWN)])
-        lag_one = np.abs(np.mean(scores[1:] * scores[:-1], axis=(0, 1))).max()
-        print(f"| {name} | {len(graph)} | {eta:g} | {biases} | {lag_one:.2f} |", flush=True)
+        chain = el.GraphLKJ(graph, eta)._sampler
+        *trace, settled = follow(chain, 1000, [*LENGTHS, 20])
+        biases = " | ".join(f"{bias(values, settled):.2f}" for values in trace)
+        print(f"| {name} | {len(graph)} | {eta:g} | {biases} | {rerun_share(chain, 1000):.1%} |", flush=True)
 
 
 def constraints():
@@ -82,12 +86,12 @@ def constraints():
     for name, dim, arguments in cases:
         law = el.ConstrainedLKJ(dim, **arguments)
         chain = law._sampler
-        trace = follow(chain, 400, [1, law.sweeps, 2 * law.sweeps, 3 * law.sweeps])
+        trace = follow(chain, 400, [1, law.sweeps, 3 * law.sweeps])
         single = ""
         if chain.bounds is not None:
             alone = follow(replace(chain, joint=np.zeros_like(chain.joint)), 400, [law.sweeps])
-            single = f"{bias(alone[0], trace[2:]):.2f}"
-        biases = " | ".join(f"{bias(values, trace[2:]):.2f}" for values in trace[:2])
+            single = f"{bias(alone[0], trace[2]):.2f}"
+        biases = " | ".join(f"{bias(values, trace[2]):.2f}" for values in trace[:2])
         print(f"| {name} | {dim} | {law.sweeps} | {biases} | {single} |", flush=True)
 
 

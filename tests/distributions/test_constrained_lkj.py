@@ -11,6 +11,7 @@ from scipy import signal, stats
 from support import FALSE_ALARM, assert_valid, same_law, upper
 
 import elliptope as el
+from elliptope.core.threads import serial_blas
 from elliptope.distributions.conditioning import pilot
 
 
@@ -63,7 +64,8 @@ def test_each_kind_of_move_keeps_the_law_of_lkj_draws_that_meet_the_bounds(eta, 
     if moves == "single entries":
         chain = replace(chain, joint=np.zeros_like(chain.joint), sweeps=30)
     draws, free = np.empty((8000, 4, 4)), el.LKJ(4, eta).sample(300_000, rng=0)
-    chain.draw(np.random.default_rng(1), draws)
+    with serial_blas:
+        chain.draw(np.random.default_rng(1), draws)
     assert same_law(draws, free[np.all((upper(free) > -0.1) & (upper(free) < 0.8), axis=1)])
 
 
@@ -85,7 +87,8 @@ def test_chains_from_different_starts_agree_at_fifty_variables(count):
 
     def pvalue(level, sweeps):
         others, start = np.empty_like(draws), level + (1 - level) * np.eye(50)
-        replace(law._sampler, start=start, sweeps=sweeps).draw(np.random.default_rng(1), others)
+        with serial_blas:
+            replace(law._sampler, start=start, sweeps=sweeps).draw(np.random.default_rng(1), others)
         features = [
             (upper(stack).mean(1), upper(stack).std(1), np.linalg.slogdet(stack)[1]) for stack in (draws, others)
         ]
@@ -100,7 +103,7 @@ def test_a_chain_that_mixes_slowly_gets_more_sweeps():
     # Two nearly equal pairs: their four cross entries can only creep along together.
     known = entries(4, {(0, 1): 0.99, (2, 3): 0.99})
     slow, exact = el.ConstrainedLKJ(4, known=known, lower=-0.9999), el.ConstrainedLKJ(4, known=known)
-    assert slow.sweeps > 100
+    assert slow.sweeps > 5 * el.ConstrainedLKJ(4, lower=-0.9999).sweeps
     assert same_law(slow.sample(1500, rng=0), exact.sample(10_000, rng=1))
     hasty = el.ConstrainedLKJ(4, known=known, lower=-0.9999, sweeps=8)
     assert not same_law(hasty.sample(1500, rng=0), exact.sample(10_000, rng=1))

@@ -11,6 +11,7 @@ from scipy import integrate, stats
 from support import FALSE_ALARM, assert_valid, same_law
 
 import elliptope as el
+from elliptope.core.threads import serial_blas
 from elliptope.distributions.conditioning import gibbs, row_sampler
 from elliptope.distributions.conditioning.gibbs import Gibbs
 from elliptope.graphs.adjacency import as_adjacency
@@ -72,7 +73,8 @@ def test_the_chain_has_the_exact_law_on_chordal_graphs(dim, density, eta):
     edges, _ = as_adjacency(el.graphs.chordal(dim, density, rng=2))
     draws = np.empty((20_000 // dim, dim, dim))
     chain = Gibbs(start=np.eye(dim), free=edges, joint=edges, eta=eta, sweeps=el.GraphLKJ(nx.cycle_graph(4)).sweeps)
-    chain.draw(np.random.default_rng(3), draws)
+    with serial_blas:
+        chain.draw(np.random.default_rng(3), draws)
     exact = el.GraphLKJ(edges, eta).sample(len(draws), rng=4)
     assert same_law(draws, exact)
     for statistic in (lambda stack: np.linalg.slogdet(stack)[1], lambda stack: np.linalg.eigvalsh(stack)[:, 0]):
@@ -138,6 +140,17 @@ def test_the_chordal_volume_and_variances_match_simulation():
 @pytest.mark.parametrize("eta", [1e-3, 0.3, 1e12])
 def test_extreme_eta_works_on_chordal_graphs(eta):
     assert_valid(el.GraphLKJ(el.graphs.chordal(30, 0.4, rng=0), eta).sample(200, rng=0))
+
+
+@pytest.mark.parametrize("eta", [0.5, 1.0])
+def test_a_bipartite_graph_has_its_matrix_beta_law_and_spoils_no_chain(eta):
+    # The matrix is [[I, X], [X', I]], and row t of X leaves a Beta share of the determinant.
+    law = el.GraphLKJ(nx.complete_bipartite_graph(20, 20), eta)
+    draws = np.empty((400, 40, 40))
+    with serial_blas:
+        assert len(law._sampler._attempt(np.random.default_rng(0), draws)) <= 2
+    shares = np.random.default_rng(1).beta(eta + np.arange(20) / 2, 10, (10_000, 20))
+    assert stats.ks_2samp(np.linalg.slogdet(law.sample(400, rng=0))[1], np.log(shares).sum(1)).pvalue > FALSE_ALARM
 
 
 def test_what_a_chain_cannot_do_is_refused():

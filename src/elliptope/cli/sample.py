@@ -10,5 +10,12 @@ for name, module, summary in [
     ("cvine", "sample_laws", "Independent Beta partial correlations."),
     ("fixed-expectation", "sample_laws", "Every entry has this mean and, if given, this sd."),
     ("tuitman", "sample_laws", "A fixed average through random partial-sum lengths; for few variables."),
+    ("graph-projection", "sample_graphs", "Zero off a graph, with strong correlations on its edges."),
+    ("graph-lkj", "sample_graphs", "Uniform or LKJ, among the matrices that are zero off a graph."),
+    ("diagonal-dominance", "sample_graphs", "Zero off a graph, by a dominant diagonal; weak correlations."),
+    ("partial-orthogonal", "sample_graphs", "Zero off a graph, by a partial Gram-Schmidt pass."),
+    ("constrained-lkj", "sample_constrained", "Uniform or LKJ, given known entries and bounds."),
+    ("around", "sample_constrained", "Sampling noise around a matrix."),
+    ("spectrum", "sample_constrained", "With given eigenvalues."),
 ]:
     app.command(f"elliptope.cli.{module}:{name.replace('-', '_')}", name=name, help=summary)

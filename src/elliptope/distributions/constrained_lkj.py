@@ -136,7 +136,7 @@ def _is_interior(matrix: FloatArray, floor: float) -> bool:
 
 
 def _completion(known: FloatArray, labels: Labels | None) -> FloatArray:
-    from elliptope.solvers.complete import complete
+    from elliptope.solvers.completion import complete
 
     matrix = np.ascontiguousarray(complete(with_labels(known, labels)).matrix)
     if not _is_interior(matrix, eigenvalue_noise(len(matrix), len(matrix))):

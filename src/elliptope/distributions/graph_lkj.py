@@ -15,7 +15,7 @@ from elliptope.graphs.elimination import perfect_order
 if TYPE_CHECKING:
     from elliptope.distributions.conditioning.gibbs import Gibbs
 
-SWEEPS = 8
+SWEEPS = 6
 """Set from benchmarks/mixing.py. See docs/methods/conditioning.md."""
 
 
@@ -33,12 +33,13 @@ class GraphLKJ(OnGraph):
         1 is uniform over the matrices with these zeros; larger values gather around the identity.
         It must be at least 0.5 unless the graph is chordal.
     sweeps : int, optional
-        The length of each chain. The default is several times the length at which no bias can be measured.
+        The length of each chain after a short warm-up. The default is three times the length at which
+        no bias can be measured.
 
     Attributes
     ----------
     sweeps : int or None
-        The length of each chain, or None where the draws are exact.
+        That length, or None where the draws are exact.
 
     References
     ----------

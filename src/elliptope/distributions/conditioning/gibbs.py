@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from elliptope.distributions.conditioning.ellipsoid import (
 from elliptope.distributions.conditioning.row_sampler import RowSampler
 
 _dpotrf, _dpotri = routine("lapack", "dpotrf"), routine("lapack", "dpotri")
-_LARGEST_DOWNDATE = 1e7
+_COOLING = 8
+_LARGEST_DOWNDATE = 1e6
 """Removing a row whose residual variance is below the inverse of this would lose too many digits of the inverse."""
 
 
@@ -28,6 +30,8 @@ class Gibbs(RowSampler):
     """Each sweep redraws every row given the others, with density (residual variance)^(eta - 1)."""
 
     sweeps: int
+    warm_up: bool = True
+    """Whether a few sweeps at falling eta come first. Set it unless `start` is typical of the law."""
     joint: BoolArray
     """The free entries that move together. Without bounds, that is all of them."""
     bounds: FloatArray | None = None
@@ -35,22 +39,34 @@ class Gibbs(RowSampler):
     refusals: IntArray | None = None
     """Where to count, row by row, the joint moves that were given up."""
 
+    @cached_property
+    def _etas(self) -> FloatArray:
+        """The eta of each sweep of the warm-up, and then of all others.
+
+        From a central start, the first rows would take all the room and leave the matrix singular to rounding.
+        """
+        etas, excess = [], self.free.sum(axis=1).max() / 2 if self.warm_up else 0
+        while excess > self.eta:
+            etas.append(self.eta + excess)
+            excess /= _COOLING
+        return np.array([*etas, self.eta])
+
     @property
     def steps(self) -> int:
-        return self.sweeps * len(self.start)
+        return (len(self._etas) - 1 + self.sweeps) * len(self.start)
 
     def _advance(
         self, rng: np.random.Generator, stack: FloatArray, inverses: FloatArray, first: int, stop: int
     ) -> None:
         refusals = np.zeros(len(self.start), np.int64) if self.refusals is None else self.refusals
-        law = (self.eta, self.free, self.joint, self.bounds)
+        law = (self._etas, self.free, self.joint, self.bounds)
         _sweep(rng, *law, refusals, stack, inverses, first, stop, *self._workspace())
 
 
 @kernel
 def _sweep(
     rng: np.random.Generator,
-    eta: float,
+    etas: FloatArray,
     free: BoolArray,
     joint: BoolArray,
     bounds: FloatArray | None,
@@ -72,12 +88,15 @@ def _sweep(
             _invert(matrix, -1, inverse, status)
         for j in range(dim):
             added[j] = 0.0
+        stale = False
         for step in range(first, stop):
-            i = step % dim
+            stale |= (step + 1) % max(dim, 100) == 0  # Rounding errors build up in the inverse.
+            i, eta = step % dim, etas[min(step // dim, len(etas) - 1)]
             if list_free(free[i], dim, places) == 0:
                 continue
             row = matrix[i]
-            residual = _remove_row(matrix, i, inverse, added, removed, slopes, status)
+            residual = _remove_row(matrix, i, stale, inverse, added, removed, slopes, status)
+            stale = False
             count = list_free(joint[i], dim, places)
             slack = residual + factor_free_block(inverse, slopes, places, count, factor, status)
             if bounds is None:
@@ -107,6 +126,7 @@ def _sweep(
 def _remove_row(
     matrix: FloatArray,
     i: int,
+    afresh: bool,
     inverse: FloatArray,
     added: FloatArray,
     removed: FloatArray,
@@ -124,7 +144,7 @@ def _remove_row(
     for j in range(dim):
         column = inverse[i, j] + added[i] * added[j]
         slopes[j], removed[j] = -residual * column, root * column
-    if residual * _LARGEST_DOWNDATE < 1:
+    if afresh or residual * _LARGEST_DOWNDATE < 1:
         _invert(matrix, i, inverse, status)
     else:
         for j in range(dim):

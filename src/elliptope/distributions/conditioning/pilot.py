@@ -29,6 +29,9 @@ def tuned(chain: Gibbs, sweeps: int | None) -> Gibbs:
     rng = np.random.default_rng(0)  # Fixed, so that a law's draws depend only on its parameters and their seed.
     length, watched = _FIRST_RUN, np.empty(0, np.int64)
     with serial_blas:
+        warm = np.empty_like(chain.start)
+        chain.draw(rng, warm[None])
+        chain = replace(chain, start=warm, warm_up=False)
         while True:
             chain, trace, watched = _run(chain, rng, length, watched)
             if sweeps is not None:
