@@ -84,7 +84,7 @@ def test_a_variable_called_time_is_not_an_index(saved):
         ("A,B\n1,#REF!\n2,#REF!\n", "cell B2 holds '#REF!'"),
         ('A,B\n1.5x,1\n2,"1,234"\n3,"2,345"\n'.replace("1.5x", "1"), "cell B3 .* decimals or thousands"),
         ("A,B\n1,5 kg\n2,7 kg\n", "cell B2 holds '5 kg'"),
-        (table("A,B,C\nkg,m,s"), "rows 1 and 2 could both be the header"),
+        (table("A,B,C\nkg,m,s"), "cell A2 holds 'kg'"),
     ],
 )
 def test_bad_observations(saved, text, cause):
@@ -103,6 +103,7 @@ def test_real_observations_read_as_pandas_reads_them(data_dir):
         ("3,1.5,2\n", None),
         ("3\n1.5\n2\n", None),
         ("weight\n3\n1.5\n2\n", None),
+        ("capital at risk\n3\n1.5\n2\n", None),
         ("weight,3,1.5,2\n", None),
         ("A,B,C\n3,1.5,2\n", NAMES),
         ("A,3\nB,1.5\nC,2\n", NAMES),
@@ -117,6 +118,12 @@ def test_vectors_in_files(saved, text, labels):
     vector = read_vector(saved(text))
     assert vector.tolist() == [3, 1.5, 2]
     assert isinstance(vector, np.ndarray) if labels is None else vector.index.tolist() == labels
+
+
+@pytest.mark.parametrize("text", ["risk,w\nA,about 3\nB,1\nC,2\n", "risk,w\nA,\nB,1\n", "risk,w\nA,1\nB,x\nC,2\nD,2\n"])
+def test_no_row_of_a_vector_is_passed_over(saved, text):
+    with pytest.raises(el.InputError, match=r"cell B[23] "):
+        read_vector(saved(text))
 
 
 def test_vectors_as_text():
@@ -156,6 +163,7 @@ def same_graph(one, other):
         graph_of(["source", "target", "é"], [("source", "target")]),
         graph_of([f"{k:03}" for k in range(70)], [(f"{j:03}", f"{k:03}") for k in range(70) for j in range(k)]),
         graph_of([1, 5, 7], [(7, 1)]),
+        graph_of(["a", "b", "A"], [("a", "b"), ("b", "A")]),
         nx.empty_graph(1),
         nx.empty_graph(3),
         nx.path_graph(2),

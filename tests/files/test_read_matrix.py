@@ -89,6 +89,9 @@ LAYOUTS = {
     "pairs both ways": (pd.DataFrame(ABC, NAMES, NAMES).stack().reset_index().to_csv(), NAMES),
     "numbered pairs": ("i,j,r\n1,2,0.5\n1,3,-0.25\n2,3,0.1\n", [1, 2, 3]),
     "numbered pairs without a header": ("1,2,0.5\n1,3,-0.25\n2,3,0.1\n", [1, 2, 3]),
+    "pairs with other columns": ("r,p,x,y,note\n0.5,0.01,A,B,ok\n-0.25,0.2,A,C,ok\n0.1,0.6,B,C,ok\n", NAMES),
+    "pairs with a total": ("x,y,z\nA,B,0.5\nA,C,-0.25\nB,C,0.1\nTotal,,0.35\n", NAMES),
+    "no first diagonal entry": (PLAIN[1:], NONE),
     "one draw": ("draw,first,second,correlation\n0,A,B,0.5\n0,A,C,-0.25\n0,B,C,0.1\n", NAMES),
     "SPSS": (
         "Correlations,,,,\n,,A,B,C\n"
@@ -136,6 +139,8 @@ def test_layouts(read, layout):
         ("a,b,r\nA,B,0.5\nB,A,0.6\n", "0.5 in cell C2 but 0.6 in cell C3"),
         ("a,b,r\nA,B,#REF!\nB,C,0.6\n", "cell C2 .* a spreadsheet error"),
         ("a,b,r\nA,B,0.5\nB,C,high\n", "cell C3 holds 'high'"),
+        ("a,b,r\nA,B,high\nB,C,0.5\n", "cell C2 holds 'high'"),
+        ("x,y,r\nA,B,0.1\nb,C,0.5\n", "'B' and 'b' could be one variable or two"),
         (labelled("1", "2", "2"), "label '2' is repeated, in cells C1 and D1"),
         (f",A,B,C\n{BODY}\nStressed\n,A,B,C\n{BODY}", "2 matrices: range A1:D4; range A7:D10"),
         (labelled("1", "2", "5") + "\n" + labelled("1", "2", "5"), "2 matrices: range A1:D4; range A6:D9"),
@@ -148,6 +153,12 @@ def test_layouts(read, layout):
 def test_refusals_name_the_cause(read, text, cause):
     with pytest.raises(el.InputError, match=cause):
         read(text)
+
+
+def test_one_symbol_does_not_make_utf8_pass_for_another_encoding(read):
+    matrix = read(",Market,Motor−Home\nMarket,1,0.25\nMotor−Home,0.25,1\n")
+    assert matrix.columns.tolist() == ["Market", "Motor−Home"]
+    assert read(",Market,Motor,Home\nMarket,1,,\nMotor,0.25,1,\nHome,0.3,−0.25,1\n").iloc[2, 1] == -0.25
 
 
 def test_blanks_are_unknown_and_never_zero(read):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Sheet
+from elliptope.cli.options import CellRange, Json, Plot, Sheet
 from elliptope.cli.report import columns, report
 from elliptope.cli.spreadsheet import Source, numbering_note, read_correlations
 
@@ -17,6 +17,7 @@ def check(
     source: Source = None,
     sheet: Sheet = None,
     cell_range: CellRange = None,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> int:
     """Say whether a matrix is valid, and if not, which variables conflict.
@@ -60,5 +61,9 @@ def check(
         "condition": found.condition,
         "conflict": conflict,
     }
+    if plot is not None:
+        from elliptope.cli import figures as pictures
+
+        pictures.check(plot, matrix, conflict)
     report(facts, lines, as_json=as_json)
     return 0 if found.valid else 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Sheet
+from elliptope.cli.options import CellRange, Json, Plot, Sheet
 from elliptope.cli.report import columns, report
 from elliptope.cli.spreadsheet import (
     Decimals,
@@ -40,6 +40,7 @@ def complete(
     source: Source = None,
     sheet: Sheet = None,
     cell_range: CellRange = None,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Fill the gaps of a matrix with the completion of largest determinant.
@@ -105,6 +106,10 @@ def complete(
         "variance": variance,
         "output": output,
     }
+    if plot is not None:
+        from elliptope.cli import figures
+
+        figures.complete(plot, known, matrix)
     report(facts, [*lines, "", written], as_json=as_json)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Sheet
+from elliptope.cli.options import CellRange, Json, Plot, Sheet
 from elliptope.cli.repair_constraints import Constraints
 from elliptope.cli.report import columns, report
 from elliptope.cli.spreadsheet import (
@@ -38,6 +38,7 @@ def repair(
     source: Source = None,
     sheet: Sheet = None,
     cell_range: CellRange = None,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Find the nearest valid matrix, and list the largest changes.
@@ -82,6 +83,10 @@ def repair(
         "changes": changes,
         "output": output,
     }
+    if plot is not None:
+        from elliptope.cli import figures as pictures
+
+        pictures.repair(plot, before, after)
     report(facts, [*lines, "", written], as_json=as_json)
 
 

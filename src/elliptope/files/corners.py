@@ -66,14 +66,20 @@ def _table_at(sheet: Sheet, top: int, left: int) -> Table | None:
     if (kinds == WORD).sum() > (kinds != WORD).sum():
         return None
     if (sheet.kinds[top, columns] <= MARKER).all() and not (sheet.kinds[rows, left] == WORD).any():
-        # An unlabelled matrix also has equal first row and column. Labels are distinct, and not correlations.
-        names = sheet.numbers[top, columns]
-        distinct, large = len(keys) == len(columns), bool((np.abs(names) > 1).any())
-        topmost = not (sheet.kinds[:top] == NUMBER).any()
-        has_diagonal = (np.diagonal(kinds) == NUMBER).all() and topmost
-        if distinct + large + has_diagonal < 2:
-            return None
+        return table if _has_numeric_labels(table, top) else None
     return table
+
+
+def _has_numeric_labels(table: Table, top: int) -> bool:
+    """Tell numbers that are labels from the first row of an unlabelled matrix, which also equals its first column."""
+    sheet = table.sheet
+    names = sheet.numbers[top, table.columns]
+    distinct = len(set(table.column_names() or [])) == len(names)
+    has_diagonal = (np.diagonal(table.body.kinds) == NUMBER).all() and NUMBER not in sheet.kinds[:top]
+    if (np.abs(names) > 1).any():
+        return distinct or bool(has_diagonal)
+    like_tenors = len(names) > 1 and names[0] > 0 and (names[1:] > names[:-1]).all()
+    return bool(distinct and has_diagonal and (like_tenors or not (np.abs(names - names.round()) > 0).any()))
 
 
 def _key(sheet: Sheet, row: int, column: int) -> str:

@@ -19,6 +19,7 @@ from elliptope.files.sheet import Sheet
 
 _HEAD_CELLS = 3000
 """About this many cells, where the titles and labels are, keep their spelling. pandas reads the rest in bulk."""
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PEEK_BYTES = 2**21
 _GAPS = ["", "NA", "NaN", "nan"]
 _LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
@@ -90,7 +91,9 @@ class _Lines:
 def _decode(raw: bytes, path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # The library ranks encodings by how the text looks, and takes UTF-8 with one minus sign for Windows-1252.
+    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or as .xlsx.")
     text = str(match).replace("\0", "")
@@ -128,7 +131,8 @@ def _indent_short_header(records: list[list[str]]) -> None:
     header, first = records[:2]
     if len(header) + 1 == len(first) == max(map(len, records)) and header[0] and header[-1]:
         has_labels = header[0] == first[0] or math.isnan(parse_number(header[0]) + parse_number(first[0]))
-        if has_labels and any(len(record) == len(first) and record[-1] for record in records):
+        has_numbers = any(math.isfinite(parse_number(cell)) for record in records[1:3] for cell in record[1:])
+        if has_labels and has_numbers and any(len(record) == len(first) and record[-1] for record in records):
             header.insert(0, "")
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.files.atomic import replacing
-from elliptope.files.cells import label_text, typed_labels
+from elliptope.files.cells import label_key, label_text, typed_labels
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_sheets, reading, require_variables
 from elliptope.files.matrices import matrix_in, read_matrix, write_matrix
-from elliptope.files.pairs import heads_pairs
+from elliptope.files.pairs import heads_pairs, require_one_spelling
 from elliptope.files.sheet import BLANK, NUMBER, WORD, Sheet
 from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, row_writer
 from elliptope.graphs.adjacency import as_adjacency
@@ -58,6 +58,7 @@ def write_graph(graph: Any, path: FilePath) -> None:
     else:
         implied = list(dict.fromkeys(node for edge in edges for node in edge))
         complete = implied == nodes or (labels is None and len(implied) == len(nodes))
+        complete &= len({label_key(label_text(node)).rstrip(".") for node in nodes}) == len(nodes)
         rows = [("source", "target"), *([] if complete else [(node, None) for node in nodes]), *edges]
         with row_writer(file, (len(rows), 2), nodes) as writer:
             for row in rows:
@@ -117,10 +118,15 @@ def _is_title(sheet: Sheet, row: int) -> bool:
 
 def _from_edges(sheet: Sheet, first: int) -> "nx.Graph[Any]":
     names: dict[str, None] = {}
-    edges = []
+    edges, declared = [], set()
     for row in range(first, len(sheet.rows)):
         ends = [text for column in (0, 1) if (text := sheet.text(row, column))]
+        if len(ends) == 1 and ends[0].startswith("```"):
+            continue
         names.update(dict.fromkeys(ends))
-        if len(ends) == 2 and not (sheet.numbers[row, 2:3] == 0).any():
+        if len(ends) < 2:
+            declared.update(ends)
+        elif not (sheet.numbers[row, 2:3] == 0).any():
             edges.append((ends[0], ends[1]))
+    require_one_spelling(sheet, names, [declared, *edges])
     return _from_names(list(names), edges, sheet.place)

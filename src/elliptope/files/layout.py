@@ -1,7 +1,7 @@
 """Find the table in a sheet: its header, its label columns and its numbers, among titles and notes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet
 _PREAMBLE_ROWS = 100
 _DATE = re.compile(r"[0-9]+[-/.][0-9][-/.:+0-9TZ ]*")
 _QUANTITY = re.compile(r"[-+−]?[0-9.,]+ ?[^-0-9/: ]+")
+TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|median|std\.? ?dev\w*|count):?", re.I)
 _INDEX_NAME = re.compile(
     r"|dates?|datum|datetime|time(stamp)?|year|month|day|period|id|index|obs(ervation)?|row|name|unnamed: 0", re.I
 )
@@ -34,8 +35,17 @@ class Table:
     def column_names(self) -> list[str] | None:
         return None if self.header is None else [self.sheet.text(self.header, column) for column in self.columns]
 
-    def row_names(self, which: int = -1) -> list[str] | None:
-        return [self.sheet.text(row, self.label_columns[which]) for row in self.rows] if self.label_columns else None
+    @property
+    def side(self) -> int:
+        """The column of labels that stands nearest before the numbers."""
+        return max((k for k in self.label_columns if k < self.columns[0]), default=self.label_columns[0])
+
+    def row_names(self, column: int | None = None) -> list[str] | None:
+        if not self.label_columns:
+            return None
+        column = self.side if column is None else column
+        texts = self.sheet.texts[self.rows, column].tolist()
+        return [text or self.sheet.text(row, column) for row, text in zip(self.rows.tolist(), texts, strict=True)]
 
     def describe(self) -> str:
         """Say where the table stands, in the terms of the options that choose it."""
@@ -53,8 +63,6 @@ def find_table(sheet: Sheet) -> Table:
     numeric = _mostly(is_number[with_numbers], is_word[with_numbers])
     header, first = _find_header(sheet, numeric, with_numbers)
     last = _last_row(sheet, first, with_numbers)
-    while header is not None and first - 1 > header and _is_empty_observation(sheet, first - 1, numeric):
-        first -= 1
     while last + 1 < len(sheet.rows) and _is_empty_observation(sheet, last + 1, numeric):
         last += 1
     below = slice(first, last + 1)
@@ -68,6 +76,13 @@ def find_table(sheet: Sheet) -> Table:
     if not labels and header is not None and len(columns) > 1 and _is_index(sheet, header, below, columns[0]):
         labels, columns = [int(columns[0])], columns[1:]
     return Table(sheet, header, labels, np.arange(first, last + 1), columns)
+
+
+def without_totals(table: Table) -> Table:
+    rows, first = table.rows, min([*table.label_columns, table.columns[0]])
+    while len(rows) > 1 and TOTAL.fullmatch(table.sheet.text(rows[-1], first)):
+        rows = rows[:-1]
+    return replace(table, rows=rows)
 
 
 def _mostly(these: BoolArray, those: BoolArray) -> BoolArray:
@@ -111,8 +126,8 @@ def _find_header(sheet: Sheet, numeric: BoolArray, with_numbers: BoolArray) -> t
     for row in range(first, len(top) - 1):
         if with_numbers[row] and not naming[row] and not _is_detail(top[row]):
             break
-        apart = sheet.rows[row + 1] > sheet.rows[row] + 1 and filled[row + 1] > 2
-        if (naming[row] or apart) and with_numbers[row + 1 :].any():
+        apart = sheet.rows[row + 1] > sheet.rows[row] + 1 and (filled[row + 1] > 2 or naming[row + 1])
+        if (apart or (naming[row] and filled[row] > 2)) and with_numbers[row + 1 :].any():
             first = row + 1 + int(with_numbers[row + 1 :].argmax())
 
     candidates = [int(row) for row in np.flatnonzero(naming[:first])]
@@ -121,12 +136,18 @@ def _find_header(sheet: Sheet, numeric: BoolArray, with_numbers: BoolArray) -> t
     nearest = candidates[-1]
     together = [row for row in candidates if sheet.rows[nearest] - sheet.rows[row] == nearest - row]
     # Group names above and units below repeat themselves or leave gaps. The names of the variables do neither.
-    distinct = {row: _count_names(sheet, row, numeric) for row in together}
-    best = [row for row in together if distinct[row] == max(distinct.values())]
-    if len(best) > 1 and numeric.sum() > 1:
-        rows = " and ".join(str(sheet.rows[row] + 1) for row in best[-2:])
-        raise sheet.error(f"rows {rows} could both be the header. Delete one, or {RANGE_REMEDY}.")
-    return best[-1], first
+    counts = [_count_names(sheet, row, numeric) for row in together]
+    header = together[counts.index(max(counts))]
+    skipped = {row for row, count in zip(together, counts, strict=True) if count < max(counts)}
+    start = header + 1
+    while start < first and (start in skipped or _heads_index(sheet, start, numeric)):
+        start += 1
+    return header, start
+
+
+def _heads_index(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
+    """pandas writes the name of the index on a row of its own under a header of several rows."""
+    return not sheet.kinds[row, numeric].any() and bool(_INDEX_NAME.fullmatch(sheet.text(row, 0)))
 
 
 def _count_names(sheet: Sheet, row: int, numeric: BoolArray) -> int:
@@ -136,7 +157,7 @@ def _count_names(sheet: Sheet, row: int, numeric: BoolArray) -> int:
 
 def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
     """Whether a row of numbers, such as the tenors 1, 2, 5 and 10, is the header of the rows below it."""
-    if row + 1 == len(sheet.rows):
+    if NUMBER not in sheet.kinds[row + 1 :]:
         return False
     corner = sheet.text(row, 0)
     if not numeric[0] or sheet.kinds[row, 0] != NUMBER:
@@ -147,13 +168,13 @@ def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
         numeric = numeric & (np.arange(len(numeric)) > 0)
     numeric = numeric & (sheet.kinds[row] != WORD)
     names, rest = sheet.numbers[row, numeric], sheet.numbers[row + 1 : row + 201, numeric]
-    rest = rest[np.isfinite(rest)]
-    if len(names) < 2 or not len(rest) or not np.isfinite(names).all() or len(set(names)) < len(names):
+    rest = rest[np.abs(rest) < 1e12]
+    if len(names) < 2 or not len(rest) or not (np.abs(names) < 1e12).all() or len(set(names)) < len(names):
         return False
     rising = len(names) > 2 and (names[1:] > names[:-1]).all() and names[0] >= 0
     return any(
-        (names * scale % 1 == 0).all() and np.mean(rest * scale % 1 == 0) < 0.05
-        for scale in ([1, 4] if rising else [1])
+        np.array_equal(names, names.round(decimals)) and np.mean(rest == rest.round(decimals)) < 0.05
+        for decimals in ([0, 1, 2] if rising else [0])
     )
 
 

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,10 @@ import pandas as pd
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
 from elliptope.files.cells import DASHES, typed_labels
-from elliptope.files.layout import Table, find_table
+from elliptope.files.layout import Table, find_table, without_totals
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_array, read_sheets, require_variables
 from elliptope.files.sheet import MARKER, NUMBER, WORD, Sheet
 from elliptope.files.square import require_names
-
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|std\.? ?dev\w*|count):?", re.I)
 
 
 def read_data(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> pd.DataFrame:
@@ -70,14 +67,6 @@ def only_sheet(sheets: list[Sheet]) -> Sheet:
     return sheets[counts.index(max(counts))].compact()
 
 
-def without_totals(table: Table) -> Table:
-    rows = table.rows
-    first = min([*table.label_columns, table.columns[0]])
-    while len(rows) > 1 and _SUMMARY.fullmatch(table.sheet.text(rows[-1], first)):
-        rows = rows[:-1]
-    return replace(table, rows=rows)
-
-
 def numbers_of(body: Sheet) -> FloatArray:
     """Return the cells as numbers, or name the first that is neither a number nor missing."""
     faults = (body.kinds == WORD) | np.isinf(body.numbers)
@@ -90,8 +79,8 @@ def numbers_of(body: Sheet) -> FloatArray:
 
 def _index(table: Table) -> "pd.Index[Any] | None":
     levels = []
-    for which, column in enumerate(table.label_columns):
-        texts = table.row_names(which) or []
+    for column in table.label_columns:
+        texts = table.row_names(column) or []
         level = pd.Index(typed_labels(texts))
         if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", texts[0]):
             with suppress(ValueError):

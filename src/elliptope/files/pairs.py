@@ -1,20 +1,23 @@
 """A matrix written as one pair of variables per row."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
 from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray
-from elliptope.files.layout import Table
+from elliptope.files.cells import label_key
+from elliptope.files.layout import TOTAL, Table
 from elliptope.files.loading import require_variables
 from elliptope.files.sheet import NUMBER, WORD, Sheet
 
 _HEADER = re.compile(
-    r"source,target|from,to|src,dst|first,second|start,end|i,j|u,v|row,col(umn)?|level_0,level_1|"
+    r"source,target|target,source|to,from|from,to|src,dst|first,second|start,end|i,j|u,v|row,col(umn)?|level_0,level_1|"
     r"(node|vertex|var|variable|region|roi)[ _]?[1aiu],\2[ _]?[2bjv]",
     re.IGNORECASE,
 )
+_VALUES = re.compile(r"r|rho|corr?|correlation|coefficient|value", re.IGNORECASE)
 
 
 def heads_pairs(sheet: Sheet, row: int, column: int) -> bool:
@@ -26,26 +29,47 @@ def heads_pairs(sheet: Sheet, row: int, column: int) -> bool:
 
 
 def find_pairs(sheet: Sheet) -> Table | None:
-    """Return a list of pairs: two columns of labels and one of numbers, perhaps after a column of row numbers."""
+    """Return a list of pairs: two adjacent columns of labels, and one of numbers."""
     kinds = sheet.kinds
-    if kinds.shape[1] not in (3, 4):
+    if not 3 <= kinds.shape[1] <= 10:
         return None
-    first, second, third = range(kinds.shape[1])[-3:]
-    named, valued = kinds[:, [first, second]].all(axis=1), kinds[:, third] == NUMBER
-    if not (named & valued).any():
+    is_number = kinds == NUMBER
+    body = kinds[is_number.any(axis=1) & (np.count_nonzero(kinds, axis=1) > 2)]
+    worded = (body == WORD).any(axis=0) & (2 * (body == NUMBER).sum(axis=0) <= len(body))
+    adjacent = np.flatnonzero(worded[:-1] & worded[1:])
+    if not len(adjacent) and (kinds.shape[1] > 3 or worded.any()):
         return None
-    start = int((named & valued).argmax())
-    headers = [row for row in np.flatnonzero(named[:start]) if kinds[row, third] == WORD]
-    headers += [start] * heads_pairs(sheet, start, first)
-    top = headers[-1] + 1 if headers else 0
-    rows = top + np.flatnonzero(named[top:])
-    if not len(rows) or (valued & ~named)[top:].any():
+    first = int(adjacent[0]) if len(adjacent) else 0
+    named = kinds[:, first : first + 2].all(axis=1)
+    numeric = [
+        k for k in np.flatnonzero(is_number[named].any(axis=0) & ~worded).tolist() if k not in (first, first + 1)
+    ]
+    if not numeric:
         return None
-    names = kinds[rows][:, [first, second]]
-    worded = ((names == WORD).any(axis=0) & (2 * (names == NUMBER).sum(axis=0) <= len(rows))).all()
-    if worded or (first == 0 and _numbered_pairs(sheet.numbers[rows], bool(headers))):
-        return Table(sheet, None, [first, second], rows, np.array([third]))
+
+    start = top = int((named & is_number[:, numeric[-1]]).argmax())
+    while top and named[top - 1] and (top == start or sheet.rows[top - 1] + 1 == sheet.rows[top]):
+        top -= 1
+    has_header = heads_pairs(sheet, top, first) or kinds[top, numeric[-1]] == WORD
+    values = [k for k in numeric if has_header and _VALUES.fullmatch(sheet.text(top, k))]
+    if len(values) != 1:
+        values = numeric[-1:] if numeric[:-1] in ([], [0]) else []  # The first column may count the rows.
+    below = np.arange(top + has_header, len(kinds))
+    rows, others = below[named[below]], below[~named[below] & is_number[below, numeric[-1]]]
+    if not values or not len(rows) or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others):
+        return None
+    if len(adjacent) or _numbered_pairs(sheet.numbers[rows], bool(has_header)):
+        return Table(sheet, None, [first, first + 1], rows, np.array(values))
     return None
+
+
+def require_one_spelling(sheet: Sheet, names: Iterable[str], distinct: Iterable[Iterable[str]]) -> None:
+    """Refuse names that differ only in case or spacing, unless the file has them together in a `distinct` group."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        other = spellings.setdefault(label_key(name).rstrip("."), name)
+        if other != name and not any({name, other} <= set(group) for group in distinct):
+            raise sheet.error(f"{other!r} and {name!r} could be one variable or two. Spell them alike, or rename one.")
 
 
 def _numbered_pairs(cells: FloatArray, has_header: bool) -> bool:
@@ -65,11 +89,12 @@ def _numbered_pairs(cells: FloatArray, has_header: bool) -> bool:
 def assemble_pairs(table: Table) -> tuple[FloatArray, list[str]]:
     """Return the symmetric matrix, NaN for pairs that are not listed, and the labels in order of appearance."""
     sheet, body = table.sheet, table.body
-    pairs = list(zip(table.row_names(0) or [], table.row_names(1) or [], strict=True))
+    pairs = list(zip(*(table.row_names(column) or [] for column in table.label_columns), strict=True))
     faults = (body.kinds[:, 0] == WORD) | np.isinf(body.numbers[:, 0])
     if faults.any():
         raise body.not_a_number(int(faults.argmax()), 0)
     labels = list(dict.fromkeys(name for pair in pairs for name in pair))
+    require_one_spelling(sheet, labels, pairs)
     require_variables(len(labels), sheet.place)
     require_memory(16 * len(labels) ** 2, f"The matrix of {len(labels)} variables", "Split it into groups.")
     position = {label: index for index, label in enumerate(labels)}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, SupportsIndex
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from elliptope.files.cells import DASHES, MISSING, number_text, parse_number
 BLANK, NUMBER, MARKER, WORD = range(4)
 """The kinds of cell. A marker is a dash, or a word such as NA that can stand for a missing value.
 
-What was meant as a number but cannot be read, such as #REF!, is an infinite NUMBER, so that it never passes for a label.
+A number that cannot be read, such as #REF!, is an infinite NUMBER, so that it never passes for a label.
 """
 
 _ERROR = re.compile(r"#[A-Z][A-Z/0_¡¿]*[!?]|#N/[AVD]|#NV|##+|Err:[0-9]+")
@@ -52,7 +53,7 @@ class Sheet:
 
     def fill(self, where: Any, texts: Sequence[str]) -> None:
         """Put texts into part of a row or a column."""
-        texts = [text.strip() for text in texts]
+        texts = [normalize("NFC", text).strip() for text in texts]
         parsed = {text: _read_cell(text, self.mark) for text in set(texts)}
         self.texts[where] = np.array(texts, object)
         self.kinds[where] = [parsed[text][0] for text in texts]
@@ -114,14 +115,14 @@ class Sheet:
     def not_a_number(self, row: int, column: int, entry: str = "") -> InputError:
         text = self.text(row, column)
         if _ERROR.fullmatch(text):
-            cause = "a spreadsheet error. Mend the formula, or clear the cell"
+            cause = "a spreadsheet error. Mend the formula, or clear the cell if it is unknown"
         elif text in DASHES:
             cause = "which could mean zero or unknown. Write 0, or clear the cell"
         elif math.isfinite(parse_number(text, ",")):
-            cause = "whose comma could mark decimals or thousands. Save the numbers without thousands separators, or clear the cell"
+            cause = "whose comma could mark decimals or thousands. Save the numbers without thousands separators"
         else:
-            cause = "which is not a finite number. Write a number, or clear the cell"
-        return self.error(f"cell {self.address(row, column)}{entry} holds {text[:60]!r}, {cause} if it is unknown.")
+            cause = "which is not a finite number. Write a number, or clear the cell if it is unknown"
+        return self.error(f"cell {self.address(row, column)}{entry} holds {text[:60]!r}, {cause}.")
 
 
 def _read_cell(text: str, mark: str | None) -> tuple[int, float]:

@@ -110,7 +110,8 @@ def with_numeric_labels(table: Table) -> Table:
     if abs(surplus) != 1 or min(cells.shape) < 2:
         return table
     names, rest = (cells[0], cells[1:]) if surplus == 1 else (cells[:, 0], cells[:, 1:])
-    if np.isnan(names).any() or (np.abs(rest - rest.T) > 1e-4).any() or len(set(names)) < len(names):
+    symmetric = np.isclose(rest, rest.T, atol=1e-4) | np.isnan(rest) | np.isnan(rest.T)
+    if np.isnan(names).any() or not symmetric.all() or len(set(names)) < len(names):
         return table
     if surplus == 1:
         return replace(table, header=int(table.rows[0]), rows=table.rows[1:])
@@ -175,7 +176,7 @@ def _trimmed(table: Table, row_keys: list[str], column_keys: list[str]) -> list[
         fits = short in (order[:-1], order) and len(set(order)) == len(order) and len(order) > 2
         if fits and not np.triu(cells, 1).any():
             return order
-    sheet, header, side = table.sheet, table.header or 0, table.label_columns[-1]
+    sheet, header, side = table.sheet, table.header or 0, table.side
     causes = [
         f"the {line} {sheet.text(*cell)!r} (cell {sheet.address(*cell)}) has no {other}"
         for line, other, keys, others, cells in (
@@ -194,7 +195,7 @@ def _require_distinct(table: Table, names: list[str], *, across: bool) -> None:
     def address(index: int) -> str:
         if across:
             return table.sheet.address(table.header or 0, table.columns[index])
-        return table.sheet.address(table.rows[index], table.label_columns[-1])
+        return table.sheet.address(table.rows[index], table.side)
 
     require_names(table.sheet, names, address)
 

@@ -58,16 +58,16 @@ def _series(values: FloatArray, names: list[str], source: str) -> "pd.Series[Any
 
 
 def _from_file(name: str) -> "FloatArray | pd.Series[Any]":
-    from elliptope.files.layout import find_table
+    from elliptope.files.layout import find_table, without_totals
     from elliptope.files.loading import as_path, is_array_file, read_array, read_sheets
-    from elliptope.files.observations import numbers_of, only_sheet, without_totals
+    from elliptope.files.observations import numbers_of, only_sheet
 
     path, names = as_path(name), None
     if is_array_file(path):
         values = read_array(path)
     else:
         table = without_totals(find_table(only_sheet(read_sheets(path))))
-        body = table.body
+        body = table.body.compact() if len(table.rows) > 1 and table.row_names() is None else table.body
         values = numbers_of(body)
         if np.isnan(values).any():
             raise body.error(f"cell {body.address(*np.argwhere(np.isnan(values))[0])} has no value. Write one there.")

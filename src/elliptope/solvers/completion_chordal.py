@@ -52,7 +52,7 @@ def complete_chordal(values: FloatArray, adjacency: BoolArray, order: IntArray) 
 
 
 def _fill(matrix: FloatArray, cliques: list[tuple[IntArray, int, int]], shift: float) -> float | None:
-    """Fill the gaps of matrix + shift·I in place and return its log determinant, or None if a clique is too singular."""
+    """Fill the gaps of matrix + shift·I in place. Return its log determinant, or None at a singular clique."""
     log_determinant = 0.0
     np.fill_diagonal(matrix, 1 + shift)
     for shared, start, stop in cliques:

@@ -98,10 +98,8 @@ def _prune(matrix: FloatArray, members: IntArray) -> IntArray:
     eigenvalues, vectors = np.linalg.eigh(matrix[np.ix_(members, members)])
     while True:
         shifted = eigenvalues + eigenvalue_noise(len(members), eigenvalues[-1])
-        if shifted[1] <= 0:  # By interlacing, any one variable can go.
-            spare = [int(np.abs(vectors[:, 0]).argmin())]
-        else:
-            spare = _spare(vectors / shifted @ vectors.T)
+        # By interlacing, any one variable can go while two eigenvalues are negative.
+        spare = [int(np.abs(vectors[:, 0]).argmin())] if shifted[1] <= 0 else _spare(vectors / shifted @ vectors.T)
         # The downdates can drift near a singular matrix, so their outcome is checked afresh.
         while spare:
             rest = np.delete(members, spare)

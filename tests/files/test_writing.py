@@ -1,0 +1,140 @@
+import csv
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import elliptope as el
+from elliptope.files.graphs import read_graph
+from elliptope.files.tables import row_writer, write_table
+from elliptope.files.vectors import read_vector
+
+QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+FORMULAS = ["=SUM(A1)", "+1+1", "-2+3", "@cmd", "'=quoted", "a;=1+1", "{=A1}", "https://example.org"]
+AWKWARD = [*FORMULAS, "NA", "-", "Total", "1", "1.0", "007", "1e5", "5%", "#REF!", "TRUE", "a,b", 'a "b"', "a\nb", "é"]
+
+
+def frame(labels, values=None):
+    values = 0.5 + np.eye(len(labels)) / 2 if values is None else values
+    return pd.DataFrame(values, labels, labels)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".txt", ".xlsx", ".CSV"])
+def test_awkward_labels_read_back_unchanged(tmp_path, suffix):
+    el.write_matrix(frame(AWKWARD), tmp_path / f"m{suffix}")
+    pd.testing.assert_frame_equal(el.read_matrix(tmp_path / f"m{suffix}"), frame(AWKWARD))
+
+
+@pytest.mark.parametrize("write", [el.write_matrix, write_table])
+def test_formulas_stay_text(tmp_path, write):
+    write(frame(FORMULAS), tmp_path / "m.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "m.xlsx").active
+    for cells in (sheet["A"][1:], sheet[1][1:]):
+        assert [(cell.value, cell.data_type, cell.hyperlink) for cell in cells] == [(f, "s", None) for f in FORMULAS]
+    write(frame(FORMULAS), tmp_path / "m.csv")
+    rows = csv.reader((tmp_path / "m.csv").read_text().splitlines())
+    assert not any(cell.startswith(("=", "+", "-", "@")) for row in rows for cell in row)
+
+
+def test_a_table_keeps_its_types(tmp_path):
+    table = pd.DataFrame({"method": ["=a", None], "n": [10, -20], "score": [0.1 + 0.2, np.nan]})
+    write_table(table, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "method,n,score\n'=a,10,0.30000000000000004\n,-20,\n"
+    write_table(table, tmp_path / "t.xlsx")
+    rows = list(openpyxl.load_workbook(tmp_path / "t.xlsx").active.values)
+    assert rows == [("method", "n", "score"), ("=a", 10, 0.1 + 0.2), (None, -20, None)]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("labels", [["a", "=b", "NA"], [0, 1, 2], [10, 1, 5], [0.1, 0.7, 30], ["x"]])
+@pytest.mark.parametrize("rows", [2, 1200])
+def test_observations_round_trip(tmp_path, suffix, labels, rows):
+    data = pd.DataFrame(np.random.default_rng(0).standard_normal((rows, len(labels))), columns=labels)
+    write_table(data, tmp_path / f"d{suffix}")
+    pd.testing.assert_frame_equal(el.read_data(tmp_path / f"d{suffix}"), data, check_exact=True)
+
+
+def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "m.xlsx"
+    path.write_text("old")
+    with pytest.raises(el.InputError, match="does not fit"):
+        el.write_matrix(frame(["a", "b" * 40_000]), path)
+    with pytest.raises(el.InputError, match="at most 1,048,576 rows"), row_writer(path, (2_000_000, 4)):
+        pass
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+@pytest.mark.parametrize(
+    ("matrix", "name", "cause"),
+    [
+        (np.eye(2), "m.pdf", "must end in"),
+        (np.eye(2), "nowhere/m.csv", "does not exist"),
+        (np.ones((2, 3)), "m.csv", "square"),
+        ([[1, np.inf], [np.inf, 1]], "m.csv", "infinite"),
+        (frame([1, "1"]), "m.csv", "look the same"),
+    ],
+)
+def test_what_cannot_be_written(tmp_path, matrix, name, cause):
+    with pytest.raises(el.InputError, match=cause):
+        el.write_matrix(matrix, tmp_path / name)
+
+
+TEXTS = st.text(st.characters(exclude_categories=["Cc", "Cs"]), max_size=5) | st.sampled_from(AWKWARD)
+TEXTS = TEXTS.map(lambda text: unicodedata.normalize("NFC", text).strip()).filter(bool)
+
+
+@st.composite
+def matrices(draw):
+    dim = draw(st.integers(1, 5))
+    entries = st.floats(-1, 1) | st.sampled_from([0, 1, 0.5, np.nan])
+    half = np.triu(draw(arrays(float, (dim, dim), elements=entries)), 1)
+    names = draw(st.sampled_from([None, TEXTS, st.integers(-2, 12)]))
+    labels = None if names is None else draw(st.lists(names, min_size=dim, max_size=dim, unique=True))
+    return pd.DataFrame(half + half.T + np.eye(dim), labels, labels)
+
+
+@QUICK
+@given(matrices(), st.sampled_from([".csv", ".tsv", ".xlsx"]))
+def test_any_matrix_round_trips(tmp_path_factory, matrix, suffix):
+    path = tmp_path_factory.getbasetemp() / f"round-trip{suffix}"
+    el.write_matrix(matrix, path)
+    found = el.read_matrix(path)
+    np.testing.assert_array_equal(found, matrix)
+    assert list(map(str, found.columns)) == list(map(str, matrix.columns))
+
+
+def assert_read_or_refused(path):
+    for read in (el.read_matrix, el.read_data, read_vector, read_graph):
+        with suppress(el.InputError):
+            found = read(str(path))
+            assert len(found)
+            assert read is read_graph or not np.isinf(np.asarray(found)).any()
+
+
+@pytest.mark.parametrize(
+    "text", ["\t\t1\n-\n,\n", ",1,2,10\nPearson", "0,1,2\n1,0.5,-0.25\n0.5,1e308", "1,2\n3,1e999\n1e999,4", "Date,0.1,2\n2024-01-31,0.|"]
+)
+def test_what_fuzzing_found(tmp_path, text):
+    (tmp_path / "m.csv").write_text(text)
+    assert_read_or_refused(tmp_path / "m.csv")
+
+
+SAMPLES = [path.read_bytes() for path in sorted((Path(__file__).parent / "formats").glob("*/*"))]
+PIECES = [b",", b";", b"\n", b"\t", b" ", b'"', b"1", b"0.5", b"-", b"A", b"NA", b"#REF!", b"1e999", b"\xff", b"\0", b""]
+
+
+@QUICK
+@given(st.sampled_from(SAMPLES), st.lists(st.tuples(st.integers(0, 220), st.integers(0, 40), st.sampled_from(PIECES))))
+def test_a_damaged_file_gives_a_result_or_our_own_error(tmp_path_factory, raw, edits):
+    path = tmp_path_factory.getbasetemp() / ("damaged.xlsx" if raw.startswith(b"PK") else "damaged.csv")
+    for start, length, piece in edits:
+        raw = raw[:start] + piece + raw[start + length :]
+    path.write_bytes(raw)
+    assert_read_or_refused(path)
