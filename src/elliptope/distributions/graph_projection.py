@@ -80,7 +80,7 @@ class GraphProjection(OnGraph):
         constraints = self._constraints()
         if constraints.total is not None and constraints.total.low > 0:
             with explained(constraints, self.min_eigenvalue):
-                solve(Problem.distance(constraints, np.eye(self.dim)), self.min_eigenvalue, _TOL)
+                solve(Problem.distance(constraints, np.eye(self.dim)), self.min_eigenvalue, 1e-3)
 
     def _align_with(self, target: object) -> None:
         if not isinstance(target, Distribution):

@@ -32,7 +32,7 @@ def solve_by_projections(
         projection = Eigensystem.of(cone, point).split(point)
         mismatch, correction = stepped.matrix - projection.matrix, projection.push
         residual = norm(xp, mismatch)
-        if residual <= tol:
+        if residual <= tol and cone.vouches_for(stepped.matrix, floor):
             matrix = symmetric_part(stepped.matrix)
             gap = duality_gap(problem, floor, matrix, correction, stepped.shift)
             return Solution(matrix, correction, residual, gap, iteration)

@@ -19,18 +19,22 @@ def check_certificate(constraints: Constraints, cone: Cone, candidate: Array) ->
     largest value under the constraints is a linear program with a closed form. Any candidate is
     made semidefinite first, so the proof does not depend on where the candidate came from.
     """
-    xp = cone.xp
-    reduced = candidate if cone.basis is None else cone.basis.mT @ candidate @ cone.basis
-    values = to_numpy(xp.linalg.eigvalsh(reduced))
+    xp, dim = cone.xp, constraints.dim
+    proof = to_numpy(candidate)
+    # Making it semidefinite is the costly part, and can only weaken it.
+    if cone.face is None and _largest_product(constraints, proof) >= cone.floor * np.trace(proof):
+        return
+    values = to_numpy(xp.linalg.eigvalsh(cone.restrict(symmetric_part(candidate))))
     lift = max(-float(values[0]), 0.0)
     trace = float(values.sum()) + lift * len(values)
     if not trace > 1e-6 * np.abs(values).max():
         return
-    proof = (symmetric_part(to_numpy(candidate)) + lift * np.eye(constraints.dim)) / trace
-    ceiling = _largest_product(constraints, proof) - float(np.sum(proof * to_numpy(cone.base)))
-    noise = slack(constraints.dim) * max(1.0, float(np.abs(proof).sum()))
-    if ceiling + noise < cone.floor:
-        raise Unattainable(ceiling + noise, np.abs(proof).sum(axis=0))
+    proof = (symmetric_part(proof) + lift * np.eye(dim)) / trace
+    ceiling = _largest_product(constraints, proof) + slack(dim) * max(1.0, float(np.abs(proof).sum()))
+    if cone.face is not None:
+        ceiling -= cone.face.eigenvalue * (float(np.trace(proof)) - 1)
+    if ceiling < cone.floor:
+        raise Unattainable(ceiling, np.abs(proof).sum(axis=0))
 
 
 def _largest_product(constraints: Constraints, proof: FloatArray) -> float:

@@ -3,80 +3,96 @@
 from dataclasses import dataclass
 
 from elliptope.core.namespace import Array, Namespace
-from elliptope.solvers.dense import LinearMap, eigh, transposed
+from elliptope.solvers.dense import LinearMap, eigh, meets_floor, transposed
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """Orthonormal bases V and N of complementary subspaces, and the eigenvalue that a matrix must have on N."""
+
+    basis: Array
+    null: Array
+    eigenvalue: float
 
 
 @dataclass(frozen=True, eq=False)
 class Cone:
-    """The matrices ``base + V W V'`` where no eigenvalue of W is below `floor`.
-
-    Without a `basis` V, this is simply every matrix whose eigenvalues are at least `floor`.
-    """
+    """The matrices whose eigenvalues are at least `floor`. On a face, that holds for V'CV."""
 
     xp: Namespace
     floor: float
-    basis: Array | None = None
-    base: Array | float = 0.0
+    face: Face | None = None
+
+    def restrict(self, matrix: Array) -> Array:
+        """Return the part of a matrix to which the floor applies."""
+        return matrix if self.face is None else self.face.basis.mT @ matrix @ self.face.basis
+
+    def vouches_for(self, matrix: Array, floor: float) -> bool:
+        """Whether a matrix within the margin of this cone meets the lower `floor`. Off a face there is no margin."""
+        return self.face is None or meets_floor(self.xp, matrix, floor)
 
 
-@dataclass(frozen=True, eq=False)
 class Eigensystem:
-    """The eigenvectors of a point, and by how much its ascending eigenvalues exceed the cone's floor."""
+    """The eigenvectors of a point, and by how much its ascending eigenvalues exceed the cone's floor.
 
-    cone: Cone
-    vectors: Array
-    excess: Array
+    Attributes
+    ----------
+    fewest, most : int
+        The least and the greatest number of eigenvalues below the floor, over a stack.
+    """
+
+    def __init__(self, cone: Cone, vectors: Array, excess: Array) -> None:
+        self.cone, self.vectors, self.excess = cone, vectors, excess
+        if excess.ndim == 1:
+            self.fewest = self.most = int(cone.xp.count_nonzero(excess < 0))
+        else:
+            counts = cone.xp.count_nonzero(excess < 0, axis=-1)
+            self.fewest, self.most = int(cone.xp.min(counts)), int(cone.xp.max(counts))
 
     @classmethod
     def of(cls, cone: Cone, point: Array, *, rough: bool = False) -> "Eigensystem":
         """Decompose a symmetric point, in single precision if `rough`."""
-        xp, basis = cone.xp, cone.basis
-        if basis is None:
+        xp, face = cone.xp, cone.face
+        if face is None:
             values, vectors = eigh(xp, xp.astype(point, xp.float32) if rough else point)
             return cls(cone, vectors, values - cone.floor)
-        values, vectors = eigh(xp, basis.mT @ point @ basis)
-        return cls(cone, basis @ vectors, values - cone.floor)
-
-    def clipped(self) -> tuple[int, int]:
-        """Return the least and the greatest number of eigenvalues below the floor, over a stack."""
-        xp, below = self.cone.xp, self.excess < 0
-        if below.ndim == 1:
-            count = int(xp.count_nonzero(below))
-            return count, count
-        counts = xp.count_nonzero(below, axis=-1)
-        return int(xp.min(counts)), int(xp.max(counts))
+        values, vectors = eigh(xp, cone.restrict(point))
+        # A null vector acts as an eigenvector that is clipped from infinitely far below.
+        below = xp.full_like(face.null[0, :], -1e25)
+        return cls(cone, xp.concat([face.null, face.basis @ vectors], axis=1), xp.concat([below, values - cone.floor]))
 
     def split(self, point: Array) -> "Projection":
         """Project the point that was decomposed."""
-        cone, xp = self.cone, self.cone.xp
-        if cone.basis is not None:
-            root = self.vectors * xp.sqrt(xp.maximum(self.excess, 0.0) + cone.floor)
-            matrix = root @ root.mT + cone.base
+        xp, face = self.cone.xp, self.cone.face
+        if face is not None:
+            values = xp.where(self.excess < -1e20, face.eigenvalue, xp.maximum(self.excess, 0.0) + self.cone.floor)
+            root = self.vectors * xp.sqrt(values)
+            matrix = root @ root.mT
             return Projection(matrix, matrix - point, self)
-        count = self.clipped()[1]
-        root = self.vectors[..., :count] * xp.sqrt(xp.maximum(-self.excess[..., None, :count], 0.0))
+        root = self.vectors[..., : self.most] * xp.sqrt(xp.maximum(-self.excess[..., None, : self.most], 0.0))
         push = xp.astype(root @ root.mT, xp.float64, copy=False)
         return Projection(point + push, push, self)
 
-    def smaller_side(self) -> tuple[float, Array, Array, Array]:
-        """Return the projection's derivative P as (sign, U, Q, Ω), in single precision.
+    def derivative(self) -> tuple[float, Array, Array, Array]:
+        """Return the projection's derivative P as (sign, U, V, Ω), in single precision.
 
-        In the eigenbasis Q, P keeps the block of the kept eigenvalues, drops that of the clipped ones
-        and damps the two others. So it needs the eigenvectors U of one side only. With
-        ``M = U (Ω * U'EQ) Q'``, (M + M') / 2 is P(E) if the sign is 1, and E - P(E) if it is -1.
+        In the eigenbasis, P keeps the block of the kept eigenvalues, drops that of the clipped ones
+        and damps the two others. U holds the eigenvectors of the smaller side and V the rest. With
+        ``M = U (U'E + (Ω * U'EV) V')``, (M + M') / 2 is P(E) if the sign is 1, and E - P(E) if it is -1.
         """
-        xp, (fewest, most) = self.cone.xp, self.clipped()
+        xp = self.cone.xp
         vectors = xp.astype(self.vectors, xp.float32, copy=False)
         excess = xp.astype(self.excess, xp.float32, copy=False)
-        if self.cone.basis is None and fewest + most < excess.shape[-1]:
-            sign, side, excess = -1.0, slice(None, most), -excess
+        if self.fewest + self.most < excess.shape[-1]:
+            sign, near, far, excess = -1.0, slice(None, self.most), slice(self.fewest, None), -excess
         else:
-            sign, side = 1.0, slice(fewest, None)
-        own = xp.maximum(excess[..., side, None], 0.0)
-        other = xp.maximum(-excess[..., None, :], 0.0)
-        # A mixed pair appears in M or in M', so it counts twice.
-        ratios = own * (1 + xp.sign(other)) / (own + 1e-30 + other)
-        return sign, vectors[..., side], vectors, ratios
+            sign, near, far = 1.0, slice(self.fewest, None), slice(None, self.most)
+        own, other, side = excess[..., near, None], excess[..., None, far], vectors[..., near]
+        if self.fewest == self.most:
+            return sign, side, vectors[..., far], (own + other) / (own - other + 1e-30)
+        # In a stack the two sides overlap, and each matrix ignores the vectors on its wrong side.
+        ratios = xp.where(other > 0, 0.0, (own + other) / (xp.abs(own) + xp.abs(other) + 1e-30))
+        return sign, xp.where(own.mT > 0, side, 0.0), vectors[..., far], ratios
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +112,15 @@ class Projection:
     def reflection(self) -> tuple[float, LinearMap]:
         """Return a sign and a single-precision map whose product is 2P - I, for the derivative P."""
         xp = self.eigensystem.cone.xp
-        sign, near, vectors, ratios = self.eigensystem.smaller_side()
-        near_transposed, inverse = transposed(xp, near), transposed(xp, vectors)
+        sign, near, far, ratios = self.eigensystem.derivative()
+        near_transposed, far_transposed = transposed(xp, near), transposed(xp, far)
 
         def reflect(change: Array) -> Array:
-            rotated = near_transposed @ change @ vectors
-            rotated *= ratios
-            half = near @ (rotated @ inverse)
+            rows = near_transposed @ change
+            mixed = rows @ far
+            mixed *= ratios
+            rows += mixed @ far_transposed
+            half = near @ rows
             reflected = half + half.mT
             reflected -= change
             return reflected

@@ -24,7 +24,7 @@ class _Iterate:
     def __init__(self, shifts: Array, eigensystem: Eigensystem) -> None:
         xp, floor = eigensystem.cone.xp, eigensystem.cone.floor
         self.shifts, self.eigensystem = shifts, eigensystem
-        clipped = eigensystem.clipped()[0]
+        clipped = eigensystem.most
         kept, vectors = eigensystem.excess[clipped:], eigensystem.vectors[:, clipped:]
         self.gradient = xp.astype((vectors * vectors) @ kept, xp.float64) - (1 - floor)
         self.residual = norm(xp, self.gradient)
@@ -33,14 +33,15 @@ class _Iterate:
     def direction(self, rtol: float) -> Array:
         """Solve the Newton system in single precision."""
         xp = self.eigensystem.cone.xp
-        sign, near, vectors, ratios = self.eigensystem.smaller_side()
-        ratios, ridge = sign * ratios.mT, (sign < 0) + 1e-6 * min(self.residual, 1.0)
+        sign, near, far, ratios = self.eigensystem.derivative()
+        ratios, squares = sign * ratios.mT, near * near
+        direct = sign * xp.sum(squares, axis=1) + ((sign < 0) + 1e-6 * min(self.residual, 1.0))
 
         def hessian(change: Array) -> Array:
-            rotated = ratios * (vectors.mT @ (change[:, None] * near))
-            return xp.sum(near * (vectors @ rotated), axis=1) + ridge * change
+            mixed = ratios * (far.mT @ (change[:, None] * near))
+            return xp.vecdot(near, far @ mixed) + direct * change
 
-        diagonal = xp.sum(near * near * ((vectors * vectors) @ ratios), axis=1) + ridge
+        diagonal = xp.vecdot(squares, (far * far) @ ratios) + direct
         rhs = xp.astype(self.gradient / -self.residual, xp.float32)
         solution = conjugate_gradients(xp, hessian, rhs, xp.maximum(diagonal, 1e-6), rtol, 200)
         return self.residual * xp.astype(solution, xp.float64)

@@ -72,7 +72,7 @@ class _Method:
     def __init__(self, problem: Problem, cone: Cone) -> None:
         constraints, dim = problem.constraints, problem.constraints.dim
         self.constraints, self.free = constraints, np.nonzero(np.triu(constraints.low < constraints.high))
-        self.basis = np.eye(dim) if cone.basis is None else cone.basis
+        self.basis = np.eye(dim) if cone.face is None else cone.face.basis
         self.floor = cone.floor - slack(dim) / 4  # Leave even the thinnest set an interior.
         self.weights = np.broadcast_to(problem.weights, (dim, dim))[self.free]
         self.pull, self.target = problem.pull[self.free], problem.target[self.free]
@@ -94,10 +94,11 @@ class _Method:
         if total is not None:
             rows.append(2 * total.counts[self.free][None])
             rhs.append(np.array([total.low - np.vdot(total.counts, fixed)]))
-        for null in () if cone.basis is None else linalg.null_space(cone.basis.T).T:
-            rows.append(np.zeros((dim, len(first))))
-            rows[-1][first, index], rows[-1][second, index] = null[second], null[first]
-            rhs.append((cone.base - fixed) @ null)
+        if cone.face is not None:
+            for null in cone.face.null.T:
+                rows.append(np.zeros((dim, len(first))))
+                rows[-1][first, index], rows[-1][second, index] = null[second], null[first]
+                rhs.append(cone.face.eigenvalue * null - fixed @ null)
         left, singular, right = np.linalg.svd(np.concatenate(rows), full_matrices=False)
         keep = singular > 1e-9
         return right[keep], (np.concatenate(rhs) @ left)[keep] / singular[keep]

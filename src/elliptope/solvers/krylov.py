@@ -23,13 +23,14 @@ class ShiftedGmres:
         # The residual is 1 over the length of the shifted Hessenberg matrix's left null vector.
         null, squared_length = np.zeros(limit + 1), 1.0
         null[0] = last = 1.0
-        vector, flat = rhs, (math.prod(rhs.shape),)
+        vector, shape = rhs, rhs.shape
+        reshape = np.ndarray.reshape if xp is np else xp.reshape  # The function costs three times the method.
         for k in range(1, limit + 1):
-            vector, earlier = xp.reshape(apply(vector), flat), basis[:k, :]
+            vector, earlier = reshape(apply(vector), (-1,)), basis[:k, :]
             overlaps = earlier @ vector
             vector -= overlaps @ earlier
             column = hessenberg[:k, k - 1]
-            column[:] = to_numpy(overlaps)
+            column[:] = overlaps if xp is np else to_numpy(overlaps)
             hessenberg[k, k - 1] = length = math.sqrt(float(vector @ vector))
             null[k] = last = (shift * last - float(null[:k].dot(column))) / (length + 1e-30)
             squared_length += last * last
@@ -37,15 +38,16 @@ class ShiftedGmres:
                 break
             vector *= 1 / length
             basis[k, :] = vector
-            vector = xp.reshape(vector, rhs.shape)
+            vector = reshape(vector, shape)
         self._basis, self._hessenberg = earlier, hessenberg[: k + 1, :k]
-        self.products, self.residual = k, 1 / math.sqrt(squared_length)
+        self.products = k
 
     def solution(self, shift: float) -> Array:
         """Return the vector of the Krylov space with the least residual."""
-        shifted = shift * np.eye(*self._hessenberg.shape) - self._hessenberg
+        shifted, stride = -self._hessenberg, self.products + 1
+        shifted.flat[::stride] += shift
         gram = shifted.T @ shifted
-        gram.flat[:: len(gram) + 1] += 1e-14
+        gram.flat[::stride] += 1e-14
         weights = np.linalg.solve(gram, shifted[0]).astype(np.float32)
         return self._xp.reshape(like(weights, self._basis) @ self._basis, self._shape)
 

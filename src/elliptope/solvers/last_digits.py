@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.solvers.dense import meets_floor
@@ -120,7 +121,7 @@ class Grid:
             self.advance(1)
         return digits
 
-    def _costs(self, digits: FloatArray, inverse: FloatArray, barrier: float) -> FloatArray:
+    def _costs(self, digits: FloatArray, inverse: NDArray[np.floating], barrier: float) -> FloatArray:
         """Return the change of merit from moving each entry up (first row) or down (second row)."""
         moves, diagonal = np.array([[1.0], [-1.0]]), np.diagonal(inverse) / self.scale
         cross = 1 + moves * (inverse[self.free] / self.scale)

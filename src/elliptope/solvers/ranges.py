@@ -118,7 +118,7 @@ def _separates(pattern: BoolArray, wall: BoolArray, first: int, second: int) -> 
 
 
 def _range_given_block(matrix: FloatArray, block: BoolArray, first: int, second: int) -> tuple[float, float]:
-    cross = matrix[np.ix_(block, [first, second])]
+    cross = matrix[block][:, [first, second]]
     explained_part = (
         cross.T @ np.linalg.lstsq(matrix[np.ix_(block, block)], cross)[0] if len(cross) else np.zeros((2, 2))
     )

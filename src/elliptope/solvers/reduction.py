@@ -9,6 +9,7 @@ from elliptope.core.errors import ConvergenceError
 from elliptope.core.matrices import eigenvalue_noise
 from elliptope.core.namespace import to_numpy
 from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.solvers.cone import Face
 from elliptope.solvers.constraints import Constraints
 from elliptope.solvers.problem import Problem, Solution, Unattainable
 
@@ -22,7 +23,7 @@ def solve_reduced(problem: Problem, floor: float | None, solver: Callable[[Probl
     if merger is None:
         return solver(problem)
     if floor:
-        raise Unattainable(0.0, np.bincount(merger.groups)[merger.groups] - 1.0)
+        raise Unattainable(0.0, (np.bincount(merger.groups)[merger.groups] > 1).astype(np.float64))
     merged = merger.reduce(problem)
     try:
         solution = solve_reduced(merged, floor, solver)
@@ -105,8 +106,8 @@ class _Merger:
         return np.asarray(np.triu(blocks) + np.triu(blocks, 1).T)
 
 
-def face_basis(constraints: Constraints, floor: float) -> FloatArray | None:
-    """Return a basis of the range that ``C - floor I`` must have, or None if no known block restricts it.
+def find_face(constraints: Constraints, floor: float) -> Face | None:
+    """Return the null space that ``C - floor I`` must have, or None if no known block is singular.
 
     A null vector of a known block is a null vector of the whole matrix. Raises `Unattainable` if a
     known block has an eigenvalue below `floor`.
@@ -134,7 +135,7 @@ def face_basis(constraints: Constraints, floor: float) -> FloatArray | None:
     values, vectors = np.linalg.eigh(null)
     if values[0] >= 1e-10:
         raise Unattainable(floor - eigenvalue_noise(dim, 1.0), np.diagonal(null))
-    return np.asarray(vectors[:, values < 1e-10])
+    return Face(vectors[:, values < 1e-10], vectors[:, values >= 1e-10], floor)
 
 
 def _cliques(known: BoolArray) -> Iterator[IntArray]:

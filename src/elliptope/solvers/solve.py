@@ -15,15 +15,15 @@ from elliptope.core.errors import ConvergenceError
 from elliptope.core.memory import require_memory
 from elliptope.core.namespace import to_numpy
 from elliptope.core.progress import progress
-from elliptope.core.threads import stop_if_cancelled
+from elliptope.core.threads import serial_blas, stop_if_cancelled
 from elliptope.core.types import FloatArray
 from elliptope.solvers.alternating import solve_by_projections
-from elliptope.solvers.cone import Cone
+from elliptope.solvers.cone import Cone, Face
 from elliptope.solvers.constraints import Constraints
 from elliptope.solvers.dense import meets_floor, slack
 from elliptope.solvers.dual_newton import solve_unit_diagonal
 from elliptope.solvers.problem import Problem, Solution, Unattainable
-from elliptope.solvers.reduction import face_basis, solve_reduced
+from elliptope.solvers.reduction import find_face, solve_reduced
 from elliptope.solvers.splitting import solve_by_splitting
 
 Method: TypeAlias = Literal["newton", "projections"]
@@ -72,11 +72,11 @@ def _solve_directly(problem: Problem, floor: float | None, tol: float, method: M
     wanted = DEFAULT_FLOOR if floor is None else floor
     if (solution := _entrywise_optimum(problem, wanted)) is not None:
         return solution
-    basis = face_basis(problem.constraints, floor or 0.0)
+    face = find_face(problem.constraints, floor or 0.0)
     with _steps() as advance:
-        solution = _Attempts(problem, basis, floor or 0.0, tol, advance).run(wanted, method)
+        solution = _Attempts(problem, face, floor or 0.0, tol, advance).run(wanted, method)
     matrix = np.minimum(np.maximum(to_numpy(solution.matrix), -1.0), 1.0)
-    return replace(solution, matrix=matrix, dual=to_numpy(solution.dual) if basis is None else None)
+    return replace(solution, matrix=matrix, dual=to_numpy(solution.dual) if face is None else None)
 
 
 def _entrywise_optimum(problem: Problem, floor: float) -> Solution | None:
@@ -99,11 +99,11 @@ class _Attempts:
     """The methods to try on one problem, from the fastest to the most robust."""
 
     def __init__(
-        self, problem: Problem, basis: FloatArray | None, least: float, tol: float, advance: Callable[[int], None]
+        self, problem: Problem, face: Face | None, least: float, tol: float, advance: Callable[[int], None]
     ) -> None:
-        self.problem, self.basis, self.least, self.tol, self.advance = problem, basis, least, tol, advance
+        self.problem, self.face, self.least, self.tol, self.advance = problem, face, least, tol, advance
         self.dim = problem.constraints.dim
-        self.free = np.count_nonzero(problem.constraints.low < problem.constraints.high) // 2
+        self.free = int(np.count_nonzero(problem.constraints.low < problem.constraints.high)) // 2
 
     def run(self, wanted: float, method: Method) -> Solution:
         """Solve with the floor `wanted`, or else with the least floor that the caller accepts."""
@@ -115,6 +115,9 @@ class _Attempts:
         except Unattainable as proof:
             if proof.ceiling < self.least:
                 raise
+            if self.tol > DEFAULT_FLOOR:  # Perhaps only the margin was too wide.
+                self.tol = DEFAULT_FLOOR
+                return self.run(wanted, method)
             ceiling = proof.ceiling
         except ConvergenceError:
             if method == "projections" or self.free > _INTERIOR_POINT_LIMIT:
@@ -126,17 +129,15 @@ class _Attempts:
         return self._with_no_margin(self.least)
 
     def _cone(self, problem: Problem, floor: float) -> Cone:
-        if self.basis is None:
+        if self.face is None:
             return Cone(problem.xp, floor)
-        base = self.least * (np.eye(self.dim) - self.basis @ self.basis.T)
-        return Cone(problem.xp, floor, problem.on_device(self.basis), problem.on_device(base))
+        basis, null = problem.on_device(self.face.basis), problem.on_device(self.face.null)
+        return Cone(problem.xp, floor, Face(basis, null, self.least))
 
     def _iterate(self, floor: float, tol: float, method: Method) -> Solution:
         problem, constraints = self.problem, self.problem.constraints
         cone = self._cone(problem, floor + tol)
-        if self.basis is not None:
-            # Off the face nothing absorbs an error, which lowers an eigenvalue by its square over the margin.
-            floor, tol = self.least, min(tol, 0.5 * (slack(self.dim) * tol) ** 0.5)
+        floor = floor if self.face is None else self.least
         if method == "projections":
             return solve_by_projections(problem, cone, floor, tol, self.advance)
         if isinstance(problem.weights, float) and problem.weights and constraints.is_plain() and cone.floor < 1:
@@ -149,13 +150,14 @@ class _Attempts:
         return 40 + int((self.free / self.dim) ** 3 / 400) if self.free <= _INTERIOR_POINT_LIMIT else 2000
 
     def _with_no_margin(self, floor: float) -> Solution:
-        problem, reported = self.problem, floor if self.basis is None else self.least
+        problem, reported = self.problem, floor if self.face is None else self.least
         if self.free <= _INTERIOR_POINT_LIMIT:
             from elliptope.solvers.interior import solve_by_interior_points
 
             require_memory(8 * self.free**2, "Solving this ill-conditioned problem", "Loosen the constraints.")
             host = replace(problem, model=None)
-            with contextlib.suppress(ConvergenceError):
+            # NumPy's and SciPy's BLAS threads spin against each other, which outweighs them on small systems.
+            with contextlib.suppress(ConvergenceError), serial_blas if self.free < 3000 else contextlib.nullcontext():
                 return solve_by_interior_points(host, self._cone(host, floor), reported, self.tol, self.advance)
         cone = self._cone(problem, floor)
         return solve_by_splitting(problem, cone, reported, slack(self.dim), 5 * self._budget(), self.advance)

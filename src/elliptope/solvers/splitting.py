@@ -55,20 +55,25 @@ def solve_by_splitting(
     xp, stacked = cone.xp, problem.pull.ndim > 2
     now, rough = _start(problem, cone), True
     size = norm(xp, now.projection.matrix)
-    caution, best, best_iteration, previous_residual = 0.1, math.inf, 0, math.inf
+    caution, best, best_iteration, previous_residual = 0.2, math.inf, 0, math.inf
     for iteration in range(budget):
         # The mismatch times the penalty is the error in the gradient, so a large penalty needs a smaller one.
         goal = min(tol, max(tol * 30 / now.step.penalty, 3e-15 * size))
         if now.residual <= goal and not rough:
-            return _solution(problem, floor, now, iteration)
+            if cone.vouches_for(now.stepped.matrix, floor):
+                return _solution(problem, floor, now, iteration)
+            tol = goal = now.residual / 100
         if now.residual < best / 2:
             best, best_iteration = now.residual, iteration
         elif iteration > best_iteration + _PATIENCE:
             break
         if iteration > 2 and now.residual > 0.7 * previous_residual and not stacked:
-            check_certificate(problem.constraints, cone, -now.mismatch)
+            for candidate in (now.projection.push, -now.mismatch):
+                check_certificate(problem.constraints, cone, candidate)
         previous_residual, relative = now.residual, now.residual / size
-        rtol = max(min(0.15, 4 * relative), 0.4 * goal / (now.residual + 1e-300), 2e-5)
+        # Solve no more exactly than the linear model holds, the goal needs, or the precision allows.
+        enough = max(0.55 * goal, rough * _ROUGH * size / 3) / (now.residual + 1e-300)
+        rtol = max(min(0.18, 10 * relative), enough, 2e-5)
         rough = rough and iteration < 10 and relative * rtol > _ROUGH and now.residual * rtol > goal
         following, caution = _newton_step(now, relative, caution, rtol, rough, _krylov_limit(now.mismatch, iteration))
         now = following.rebalanced(now) if following.residual > 1e3 * goal else following
@@ -81,7 +86,7 @@ def _start(problem: Problem, cone: Cone) -> _Iterate:
     objective, weights = Objective(problem), problem.weights
     typical = 1.0 if isinstance(weights, float) else math.exp(np.log(np.maximum(weights, 1.0)).mean())
     share_free = float(cone.xp.mean(objective.free))
-    penalty = typical * min(1.6 / (share_free + 1e-9), 10.0)
+    penalty = typical * min(1.5 / (share_free + 1e-9), 10.0)
     point = ProximalStep(objective, 1e-3 if np.any(weights) else 1.0)(problem.on_device(problem.target)).matrix
     projection = Eigensystem.of(cone, point, rough=True).split(point)
     return _Iterate(projection.rescaled(typical / penalty), ProximalStep(objective, penalty))
@@ -109,7 +114,7 @@ def _newton_step(
             move = xp.astype(space.solution(1 + 2 * damping), xp.float64)
             move = (move + move.mT) * residual
             trial = now.at(point + move, rough=rough)
-            if trial.residual < 2 * residual:
+            if trial.residual < 1.5 * residual:
                 return trial, damping / relative / (1 if attempt else 5)
             damping = max(4 * damping, 0.3 * residual / (norm(xp, move) + residual))
         caution = damping / relative
