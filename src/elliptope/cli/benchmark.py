@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Scheduler, Seed, Sheet, Workers
+from elliptope.cli.options import CellRange, Json, Plot, Scheduler, Seed, Sheet, Workers
 from elliptope.cli.report import columns, report
 from elliptope.core.errors import InputError
 
@@ -46,6 +46,7 @@ def benchmark(
     scheduler: Scheduler = None,
     sheet: Sheet = None,
     cell_range: CellRange = None,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Score methods of graph inference against known graphs.
@@ -123,6 +124,10 @@ def benchmark(
     )
     if output is not None:
         write_table(table, output)
+    if plot is not None:
+        from elliptope.cli import figures
+
+        figures.benchmark(plot, table)
     _report(table, seed, output, as_json)
 
 

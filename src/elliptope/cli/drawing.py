@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from elliptope import __version__
-from elliptope.cli.options import Json, Scheduler, Seed, Workers
+from elliptope.cli.options import Json, Plot, Scheduler, Seed, Workers
 from elliptope.cli.report import columns, report
 from elliptope.core.errors import InputError
 from elliptope.core.extras import needs_extra
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from elliptope.files.store import Store
 
 _LARGEST_SHOWN = 12
+_MOST_PLOTTED, _MOST_ENTRIES_PLOTTED = 50_000, 2**23
 
 
 @Parameter(name="*")
@@ -37,6 +38,7 @@ class Run:
     scheduler: Scheduler = None
     resume: bool = False
     """Finish an interrupted run to a .zarr store."""
+    plot: Plot = None
     as_json: Json = False
 
     @property
@@ -74,13 +76,22 @@ def draw(
 
     if (run.resume or run.scheduler is not None) and not run.to_store:
         raise InputError("--resume and --scheduler work on a Zarr store. Give an output such as -o draws.zarr.")
+    if run.plot is not None and run.n == 0:
+        raise InputError("--plot needs at least one draw. Raise -n.")
+    kept = 1 if run.plot is None else min(_MOST_PLOTTED, max(1, _MOST_ENTRIES_PLOTTED // law.dim**2))
     weights = getattr(law, "weights", None) if weights is None else weights
     summarise = Summariser(Weighting.of(as_weights(weights, law.dim, law.labels)) if law.dim > 1 else None, edges)
     facts = {"law": type(law).__name__, "dim": law.dim, "labels": law.labels, "n": run.n, "seed": run.seed}
     if run.output is not None and run.to_store:
         summary, first = _fill_store(law, run, run.output, summarise, facts), None
+        if run.plot is not None:
+            first = law._run(run.n, run.seed).part(0, min(run.n, kept), run.workers)
     else:
-        summary, first = _stream(law, run, summarise)
+        summary, first = _stream(law, run, summarise, kept)
+    if run.plot is not None and first is not None:
+        from elliptope.cli import figures
+
+        figures.draws(run.plot, first, run.n, law.labels, weights, edges)
 
     rows: list[tuple[str, Any]] = [("law", repr(law)), ("draws", run.n), ("seed", run.seed)]
     if summary.count and law.dim > 1:
@@ -104,19 +115,23 @@ def draw(
     report(facts | last, lines, as_json=run.as_json)
 
 
-def _stream(law: "Distribution", run: Run, summarise: "Summariser") -> tuple["Summary", "FloatArray | None"]:
-    """Pass the batches through the summary to the output. Return the summary and the first batch."""
+def _stream(law: "Distribution", run: Run, summarise: "Summariser", kept: int) -> tuple["Summary", "FloatArray | None"]:
+    """Pass the batches through the summary to the output. Return the summary and the first `kept` draws."""
+    import numpy as np
+
     from elliptope.distributions.summary import Summary
     from elliptope.files.draws import write_draws
 
     batches = law.batches(run.n, rng=run.seed, workers=run.workers)
-    summary, first = Summary(), None
+    summary = Summary()
+    first: list[FloatArray] = []
 
     def watched() -> Iterator["FloatArray"]:
-        nonlocal summary, first
+        nonlocal summary
         for batch in batches:
+            if summary.count < kept:
+                first.append(batch[: kept - summary.count].copy())
             summary += summarise(batch, run.workers)
-            first = batch if first is None else first
             yield batch
             advance(len(batch))
 
@@ -126,7 +141,7 @@ def _stream(law: "Distribution", run: Run, summarise: "Summariser") -> tuple["Su
                 pass
         else:
             write_draws(watched(), run.n, law.labels or range(law.dim), run.output)
-    return summary, first
+    return summary, np.concatenate(first) if first else None
 
 
 def _fill_store(

@@ -1,12 +1,33 @@
 """Options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from elliptope.core.errors import InputError
+
+
+def _check_picture(_: object, path: Path | None) -> None:
+    """Refuse a name that could not be written, before the work starts."""
+    if path is None:
+        return
+    from elliptope.files.atomic import writable_target, write_failure
+
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError("The name must end in .png, .svg or .pdf.")
+    with write_failure(path, "Choose another name."):
+        target = writable_target(path)
+        if (target.exists() and not target.is_file()) or not os.access(target.parent, os.W_OK):
+            raise InputError("That is a folder, or lies in one that cannot be written to. Choose another name.")
+
+
 Json = Annotated[bool, Parameter(name="--json", help="Print the summary as JSON, for programs.")]
-Plot = Annotated[Path | None, Parameter(name="--plot", help="Draw the result to this .png, .svg or .pdf file.")]
+Plot = Annotated[
+    Path | None,
+    Parameter(name="--plot", help="Draw the result to this .png, .svg or .pdf file.", validator=_check_picture),
+]
 Seed = Annotated[int | None, Parameter(name="--seed", help="Makes the run repeatable. By default, a fresh one.")]
 Workers = Annotated[int | None, Parameter(name="--workers", help="Threads to use. By default, one per core.")]
 Sheet = Annotated[str | None, Parameter(name="--sheet", help="The sheet to read in a workbook.")]

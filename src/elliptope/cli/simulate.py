@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Seed, Sheet
+from elliptope.cli.options import CellRange, Json, Plot, Seed, Sheet
 from elliptope.cli.report import columns, report
 
 _ROWS_SHOWN = 5
@@ -25,6 +25,7 @@ def simulate(
     autocorrelation: float = 0.0,
     sheet: Sheet = None,
     cell_range: CellRange = None,
+    plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Draw Gaussian observations with given correlations.
@@ -69,4 +70,8 @@ def simulate(
             *columns([list(shown.columns), *shown.to_numpy().tolist()]),
         ]
     facts = {"n": n, "dim": len(matrix), "labels": list(matrix.columns), "seed": seed, "output": output}
+    if plot is not None:
+        from elliptope.cli import figures
+
+        figures.simulate(plot, data)
     report(facts, lines, as_json=as_json)

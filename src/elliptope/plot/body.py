@@ -111,6 +111,8 @@ def elliptope(
         axis.line.set_color("0.6")
         axis.set_label_text(name, **plain(name))
         axis.labelpad = -5
+    for corner, outward in [((0, 0), -1), ((1, 0), 1)]:  # Layout engines ignore 3D labels, so blanks hold their room.
+        ax.annotate(" ", corner, (12 * outward, -4), xycoords="axes fraction", textcoords="offset points")
     return ax
 
 

@@ -24,7 +24,7 @@ _QUANTITIES = {
     "min_edge_mean": "bound on the edge mean",
     "edge_mean": "edge mean",
 }
-_SETTINGS = ("min_edge_mean", "n", "density", "model", "truth")
+_SETTINGS = ("min_edge_mean", "n", "density", "model")
 
 
 def feasibility(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -82,8 +82,8 @@ def benchmark(
     table : DataFrame
         The result of `elliptope.recovery.benchmark`, or some of its rows.
     x : str, optional
-        The column of the setting. By default, the first of ``min_edge_mean``, ``n``, ``density``, ``model``
-        and ``truth`` that varies, or else the methods themselves.
+        The column of the setting. By default, the first of ``min_edge_mean``, ``n``, ``density`` and ``model``
+        that varies, or else the methods themselves.
     y : str
         The column of the score.
     by : str or None
@@ -134,7 +134,12 @@ def benchmark(
 def varying_settings(table: pd.DataFrame) -> list[str]:
     """Return the settings of a benchmark that take several values, the most telling first."""
     _require_columns(table, [])
-    return [name for name in _SETTINGS if name in table and table[name].nunique(dropna=False) > 1]
+    names = [name for name in _SETTINGS if name in table and table[name].nunique(dropna=False) > 1]
+    if {"model", "density"} <= set(names) and table.groupby("model")["density"].nunique().min() < table[
+        "density"
+    ].nunique():
+        names.remove("density")  # Each of the user's own truths has its own, so it is no setting.
+    return names
 
 
 def _require_columns(table: object, names: list[Any]) -> None:
@@ -149,6 +154,8 @@ def _curves(table: pd.DataFrame, x: str, y: str, by: str | None) -> tuple[dict[A
     _require_columns(table, [x, y, *[by] * (by is not None)])
     scores = as_floats(table[y], f"The column {y!r}")
     settings, places = table[x], []
+    if x == "min_edge_mean":
+        settings = settings.mask(settings.isin([-1]))  # It stands for no bound, and is not a place on the axis.
     if settings.dtype.kind in "iuf" and np.isfinite(as_floats(settings, x)).all():
         positions = as_floats(settings, x)
     else:
@@ -163,4 +170,5 @@ def _curves(table: pd.DataFrame, x: str, y: str, by: str | None) -> tuple[dict[A
 
 
 def _names(column: "pd.Series[Any]") -> "pd.Series[str]":
-    return column.astype(str).where(column.notna(), "none")
+    names = column.map("{:g}".format) if column.dtype == np.float64 else column.astype(str)
+    return names.where(column.notna(), "none")

@@ -18,6 +18,7 @@ from elliptope.plot.inputs import as_draws, as_entries, named_draws
 from elliptope.plot.text import entry_name, legend, plain
 
 _MOST_CURVES, _MOST_BOXES, _MOST_BINS = 10, 28, 10_000
+_WHOLE_RANGE = {"xlim": (-1.03, 1.03), "xticks": (-1, -0.5, 0, 0.5, 1)}
 _CONSTANT = 1e-7
 """Values that span no more than this differ only by rounding, or by a solver's tolerance."""
 
@@ -47,7 +48,7 @@ def marginals(
     """
     series, note = _entry_series(draws, entries, labels, _MOST_CURVES)
     ax = _histograms(ax, series, bins, "correlation", note)
-    ax.set_xlim(-1.03, 1.03)
+    ax.set(**_WHOLE_RANGE)
     return ax
 
 
@@ -77,7 +78,7 @@ def pooled(draws: Any, *, nonzero: bool = False, bins: int | None = None, ax: Ax
         if not len(series[-1][1]):
             raise InputError(f"Every entry of {name or 'draws'} is zero, so nonzero=True leaves nothing to draw.")
     ax = _histograms(ax, series, bins, "non-zero correlation" if nonzero else "correlation")
-    ax.set_xlim(-1.03, 1.03)
+    ax.set(**_WHOLE_RANGE)
     return ax
 
 
@@ -122,7 +123,7 @@ def averages(
     quantity = "average correlation" if weights is None else "weighted average correlation"
     ax = _histograms(ax, series, bins, quantity, marks=marks)
     if all(np.ptp(values) <= _CONSTANT for _, values in series):
-        ax.set_xlim(-1.03, 1.03)
+        ax.set(**_WHOLE_RANGE)
     return ax
 
 

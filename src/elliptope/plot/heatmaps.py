@@ -103,12 +103,13 @@ def _draw_cells(
     dim, signed = len(values), quantity == "change"
     if annotate and dim > 100:
         raise InputError(f"There is room to annotate 100 variables at most, got {dim}. Leave annotate out.")
-    ax, block = flat_axes(ax, 6.8, 5.6), math.ceil(dim / _MOST_CELLS)
+    ax, block = flat_axes(ax, 6.6, 5.6), math.ceil(dim / _MOST_CELLS)
     cells = values if block == 1 else _coarsened(values, block, extremes=signed)
     end = block * len(cells) - 0.5
     image = ax.imshow(cells, colours, vmin=-limit, vmax=limit, origin="upper", extent=(-0.5, end, end, -0.5))
     image.set_interpolation("nearest" if dim <= 200 else "auto")
-    ax.set(xlim=(-0.5, dim - 0.5), ylim=(dim - 0.5, -0.5))
+    # With a fixed aspect, Matplotlib's layout engines cut off labels. So the cells fill the axes.
+    ax.set(xlim=(-0.5, dim - 0.5), ylim=(dim - 0.5, -0.5), aspect="auto")
     colour_bar(ax, image, quantity)
     ax.grid(False)
     ax.spines[:].set_color("0.8")

@@ -17,7 +17,7 @@ from elliptope.plot.canvas import CORRELATION_MAP, flat_axes, new_figure
 from elliptope.plot.heatmaps import drawable, heatmap
 from elliptope.plot.text import plain, variable_names
 
-_MOST_NAMED, _MOST_EDGES, _LARGEST_SPRING = 30, 50_000, 400
+_MOST_NAMED, _MOST_EDGES, _LARGEST_SPRING = 30, 50_000, 200
 
 
 def graph(network: Any, *, layout: str = "spring", ax: Axes | None = None) -> Axes:
@@ -28,7 +28,7 @@ def graph(network: Any, *, layout: str = "spring", ax: Axes | None = None) -> Ax
     network : networkx.Graph, symmetric 0/1 matrix or correlation matrix
         With up to 50,000 edges. Up to 30 nodes are named.
     layout : {"spring", "circle"}
-        Pull neighbours together, or put the nodes on a circle in their order, as always above 400 nodes.
+        Pull neighbours together, or put the nodes on a circle in their order, as always above 200 nodes.
     ax : Axes, optional
 
     Examples
@@ -122,10 +122,9 @@ def _places(dim: int, edges: Any, *, spring: bool) -> FloatArray:
         return circle
     network: nx.Graph[int] = nx.empty_graph(dim)
     network.add_edges_from(edges.tolist())
-    if not nx.is_connected(network):  # Weak springs to a hidden hub stop the pieces from flying apart.
-        network.add_edges_from(((dim, node) for node in range(dim)), weight=0.3)
-    start = {**dict(enumerate(circle)), dim: np.zeros(2)}
-    found = nx.spring_layout(network, k=2 / np.sqrt(dim), pos={node: start[node] for node in network}, seed=0)
-    places = np.array([found[node] for node in range(dim)])
+    hops = nx.floyd_warshall_numpy(network)
+    hops[np.isinf(hops)] = 1 + 0.6 * hops[np.isfinite(hops)].max()  # Separate pieces stay near, not far apart.
+    lengths = {node: dict(enumerate(row)) for node, row in enumerate(hops.tolist())}
+    places = np.array(list(nx.kamada_kawai_layout(network, lengths, pos=dict(enumerate(circle))).values()))
     places -= (places.max(axis=0) + places.min(axis=0)) / 2
     return np.asarray(places / np.maximum(np.abs(places).max(axis=0), np.abs(places).max() / 2))

@@ -79,7 +79,7 @@ def likelihood(
     points = critical_points(moments, n, check_scale=check_scale).points
     run = newton_raphson(moments, n, start, check_scale=check_scale) if newton else None
     matrices = np.array([np.asarray(point.matrix) for point in points]).reshape(-1, *values.shape)
-    ax = flat_axes(ax, 6.4, 4.2 if len(values) == 2 else 6)
+    ax = flat_axes(ax, 6.4, 4.6 if len(values) == 2 else 5.8)
 
     def place(stack: FloatArray) -> tuple[FloatArray, FloatArray]:
         if len(values) == 2:
@@ -158,9 +158,9 @@ def _draw_map(ax: Axes, moments: FloatArray, n: int, critical: Sequence[FloatArr
         scale = BoundaryNorm(levels, colours.N, extend="min")
         filled = ax.contourf(x, y, heights, levels, cmap=colours, norm=scale, extend="min")
         quantity = "profile log-likelihood" if third is None else f"log-likelihood, third entry {third:g}"
-        decimals = int(np.clip(1 - np.log10(levels[-1] - levels[max(-3, -len(levels))]), 0, 6))
-        colour_bar(ax, filled, quantity, ticks=levels[::2], format=f"%.{decimals}f")
-    ax.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal", xticks=np.linspace(-1, 1, 5), yticks=np.linspace(-1, 1, 5))
+        decimals = int(np.clip(1.5 - np.log10(levels[-1] - levels[max(-3, -len(levels))]), 0, 6))
+        colour_bar(ax, filled, quantity, ticks=levels[::2], format=f"%.{decimals}f").minorticks_off()
+    ax.set(xlim=(-1, 1), ylim=(-1, 1), xticks=np.linspace(-1, 1, 5), yticks=np.linspace(-1, 1, 5))
 
 
 def profile(moments: FloatArray, n: int, x: FloatArray, y: FloatArray, third: float | None) -> FloatArray:
