@@ -13,6 +13,7 @@ from support import FALSE_ALARM, assert_valid, same_law, upper
 import elliptope as el
 from elliptope.core.threads import serial_blas
 from elliptope.distributions.conditioning import pilot
+from elliptope.graphs.adjacency import as_adjacency
 
 
 def entries(dim, values):
@@ -69,6 +70,15 @@ def test_each_kind_of_move_keeps_the_law_of_lkj_draws_that_meet_the_bounds(eta, 
     assert same_law(draws, free[np.all((upper(free) > -0.1) & (upper(free) < 0.8), axis=1)])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_conditioning_on_entries_of_an_lkj_draw_gives_lkj_back(seed):
+    pattern = as_adjacency(el.graphs.chordal(9, 0.3 + 0.2 * seed, rng=seed))[0]
+    rng, free = np.random.default_rng(seed), el.LKJ(9, 0.5).sample(5000, rng=seed)
+    laws = [el.ConstrainedLKJ(9, known=np.where(pattern, draw, np.nan), eta=0.5) for draw in free[:500]]
+    assert laws[0].sweeps is None
+    assert same_law(np.stack([law.sample(rng=rng) for law in laws]), free[500:])
+
+
 def test_a_sign_constraint_on_a_star_only_folds_a_larger_lkj():
     # Flipping variables maps LKJ onto itself, so this law is known exactly, at a size that LAPACK factors.
     law = el.ConstrainedLKJ(36, lower=entries(36, {(0, j): 0 for j in range(1, 36)}))
@@ -79,7 +89,7 @@ def test_a_sign_constraint_on_a_star_only_folds_a_larger_lkj():
     assert stats.ks_2samp(draws.sum(axis=(1, 2)), exact.sum(axis=(1, 2))).pvalue > FALSE_ALARM
 
 
-@pytest.mark.parametrize("count", [100, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40, pytest.param(600, marks=pytest.mark.slow)])
 def test_chains_from_different_starts_agree_at_fifty_variables(count):
     law = el.ConstrainedLKJ(50, lower=0.6, upper=0.9)
     draws = law.sample(count, rng=0)

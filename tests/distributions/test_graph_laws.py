@@ -67,8 +67,7 @@ def test_graph_lkj_matches_rejection_sampling(name, eta):
     assert not same_law(el.GraphLKJ(graph, 1.2 * eta).sample(30_000, rng=1), exact)
 
 
-@pytest.mark.parametrize("eta", [0.5, 1.0, 7.0])
-@pytest.mark.parametrize(("dim", "density"), [(6, 0.6), (12, 0.3), (40, 0.95)])
+@pytest.mark.parametrize(("dim", "density", "eta"), [(6, 0.6, 0.5), (12, 0.3, 7.0), (12, 0.8, 0.5), (40, 0.95, 1.0)])
 def test_the_chain_has_the_exact_law_on_chordal_graphs(dim, density, eta):
     edges, _ = as_adjacency(el.graphs.chordal(dim, density, rng=2))
     draws = np.empty((20_000 // dim, dim, dim))

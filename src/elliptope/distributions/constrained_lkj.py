@@ -13,9 +13,11 @@ from elliptope.core.matrices import eigenvalue_noise
 from elliptope.core.threads import serial_blas
 from elliptope.core.types import Dim, FloatArray, Labels
 from elliptope.distributions.base import Distribution
+from elliptope.distributions.conditioning.chordal_known import ChordalKnown
+from elliptope.distributions.conditioning.gibbs import Gibbs
+from elliptope.distributions.conditioning.pilot import tuned
 from elliptope.distributions.conditioning.row_sampler import RowSampler, as_row_eta
 from elliptope.distributions.conditioning.twins import Twins, merge_twins
-from elliptope.graphs.elimination import perfect_order
 from elliptope.solvers.constraints import read_constraints
 
 _NARROW = 1.7
@@ -27,7 +29,8 @@ class ConstrainedLKJ(Distribution):
 
     Without bounds, and with known entries that form a chordal graph (such as blocks, a tree or a
     band), the draws are exact. Otherwise each draw ends its own chain of Gibbs sweeps. A pilot chain,
-    run when the law is made, measures how many it needs. A sweep or an exact draw costs up to O(p⁴).
+    run when the law is made, measures how many it needs. A sweep costs up to O(p⁴), and an exact
+    draw about as much as one of `LKJ`.
 
     Parameters
     ----------
@@ -114,15 +117,8 @@ def _plan(low: FloatArray, high: FloatArray, labels: Labels | None, eta: float, 
     free = low < high
     bounded = np.any(free & ((low > -1) | (high < 1)))
     start = _within_bounds(low, high, labels) if bounded else _completion(np.where(free, np.nan, low), labels)
-    order = None if bounded else perfect_order(~free & ~np.eye(len(low), dtype=bool))
-    if order is not None:
-        from elliptope.distributions.conditioning.sequential import Sequential
-
-        return Sequential.with_known(start, free, order, eta)
-
-    from elliptope.distributions.conditioning.gibbs import Gibbs
-    from elliptope.distributions.conditioning.pilot import tuned
-
+    if not bounded and (exact := ChordalKnown.plan(start, free, eta)):
+        return exact
     if not bounded:
         return tuned(Gibbs(start=start, free=free, joint=free, eta=eta, sweeps=1), sweeps)
     deviation = (1 - np.abs(low + high) / 2) / np.sqrt(len(low) - 1 + 2 * eta)

@@ -7,7 +7,7 @@ import numpy as np
 from elliptope.core.checks import as_count
 from elliptope.core.labels import Matrix, with_labels
 from elliptope.core.types import FloatArray
-from elliptope.distributions.conditioning.chordal import ChordalLKJ
+from elliptope.distributions.conditioning.chordal_zeros import ChordalZeros
 from elliptope.distributions.on_graph import OnGraph
 from elliptope.distributions.variates import as_shape
 from elliptope.graphs.elimination import perfect_order
@@ -56,7 +56,7 @@ class GraphLKJ(OnGraph):
 
     eta: float
     sweeps: int | None
-    _sampler: "ChordalLKJ | Gibbs"
+    _sampler: "ChordalZeros | Gibbs"
     _parameter_names = ("graph", "eta", "sweeps")
 
     def __init__(self, graph: Any, eta: float = 1.0, *, sweeps: int | None = None) -> None:
@@ -65,7 +65,7 @@ class GraphLKJ(OnGraph):
         order = perfect_order(self.graph)
         if order is not None:
             eta = as_shape(eta, "eta")
-            self._set(eta=eta, sweeps=None, _sampler=ChordalLKJ(self.graph, order, eta))
+            self._set(eta=eta, sweeps=None, _sampler=ChordalZeros(self.graph, order, eta))
             return
         from elliptope.distributions.conditioning.gibbs import Gibbs
         from elliptope.distributions.conditioning.row_sampler import as_row_eta
@@ -77,16 +77,16 @@ class GraphLKJ(OnGraph):
     @property
     def _block_size(self) -> int:
         size = super()._block_size
-        return size if isinstance(self._sampler, ChordalLKJ) else min(size, self._sampler.block_size)
+        return size if isinstance(self._sampler, ChordalZeros) else min(size, self._sampler.block_size)
 
     def _draw_matrices(self, rng: np.random.Generator, out: FloatArray) -> None:
-        if isinstance(self._sampler, ChordalLKJ):
+        if isinstance(self._sampler, ChordalZeros):
             self._sampler._draw_matrices(rng, out)
         else:
             self._sampler.draw(rng, out)
 
     def _draw_cholesky(self, rng: np.random.Generator, out: FloatArray) -> None:
-        if isinstance(self._sampler, ChordalLKJ):
+        if isinstance(self._sampler, ChordalZeros):
             self._sampler._draw_cholesky(rng, out)
         else:
             super()._draw_cholesky(rng, out)
@@ -99,7 +99,7 @@ class GraphLKJ(OnGraph):
         from elliptope.core.cholesky import correlation_factors
         from elliptope.distributions.density import evaluate
 
-        if not isinstance(self._sampler, ChordalLKJ):
+        if not isinstance(self._sampler, ChordalZeros):
             raise self._no_closed_form("normalised density")
         log_volume, absent = self._sampler.log_volume(), ~(self.graph | np.eye(self.dim, dtype=bool))
 
@@ -113,6 +113,6 @@ class GraphLKJ(OnGraph):
 
     def var(self) -> Matrix:
         """Return the exact variance of each entry, for a chordal graph."""
-        if not isinstance(self._sampler, ChordalLKJ):
+        if not isinstance(self._sampler, ChordalZeros):
             raise self._no_closed_form("variance")
         return with_labels(np.asarray(self._sampler.var()), self.labels)

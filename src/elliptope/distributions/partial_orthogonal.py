@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from elliptope.core.types import FloatArray
-from elliptope.distributions.conditioning.sequential import Sequential
+from elliptope.distributions.conditioning.orthogonal import Orthogonal
 from elliptope.distributions.on_graph import OnGraph
 
 
@@ -32,11 +32,11 @@ class PartialOrthogonal(OnGraph):
     0.0
     """
 
-    _sampler: Sequential
+    _sampler: Orthogonal
 
     def __init__(self, graph: Any) -> None:
         super().__init__(graph)
-        self._set(_sampler=Sequential.with_zeros(self.graph.copy(), 0.5))  # Vectors in p = p - 1 + 2 eta dimensions.
+        self._set(_sampler=Orthogonal(start=np.eye(self.dim), free=self.graph.copy(), eta=0.5))
 
     @property
     def _block_size(self) -> int:

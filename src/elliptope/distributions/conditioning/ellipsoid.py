@@ -19,12 +19,12 @@ _LARGEST_BY_LOOPS = 32
 
 
 @lean_helper
-def list_free(free: BoolArray, size: int, places: IntArray) -> int:
-    """Write the positions of the free entries among the first `size` into `places`, and count them."""
+def list_entries(marked: BoolArray, size: int, places: IntArray) -> int:
+    """Write the positions of the marked entries among the first `size` into `places`, and count them."""
     count = 0
     for j in range(size):
         places[count] = j
-        count += free[j]
+        count += marked[j]
     return count
 
 

@@ -14,7 +14,7 @@ from elliptope.distributions.conditioning.ellipsoid import (
     border,
     draw_change,
     factor_free_block,
-    list_free,
+    list_entries,
     shift_entry,
 )
 from elliptope.distributions.conditioning.row_sampler import RowSampler
@@ -92,12 +92,12 @@ def _sweep(
         for step in range(first, stop):
             stale |= (step + 1) % max(dim, 100) == 0  # Rounding errors build up in the inverse.
             i, eta = step % dim, etas[min(step // dim, len(etas) - 1)]
-            if list_free(free[i], dim, places) == 0:
+            if list_entries(free[i], dim, places) == 0:
                 continue
             row = matrix[i]
             residual = _remove_row(matrix, i, stale, inverse, added, removed, slopes, status)
             stale = False
-            count = list_free(joint[i], dim, places)
+            count = list_entries(joint[i], dim, places)
             slack = residual + factor_free_block(inverse, slopes, places, count, factor, status)
             if bounds is None:
                 residual = draw_change(rng, eta, factor, count, slack, change)
@@ -111,7 +111,7 @@ def _sweep(
             for a in range(count):
                 shift_entry(inverse, dim, places[a], change[a], row, slopes)
             if bounds is not None:
-                count = list_free(free[i], dim, places)
+                count = list_entries(free[i], dim, places)
                 low, high = bounds[0, i], bounds[1, i]
                 residual = redraw_entries(rng, eta, inverse, places, count, low, high, row, slopes, residual)
             for a in range(count):

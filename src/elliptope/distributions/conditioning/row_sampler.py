@@ -36,9 +36,9 @@ class RowSampler(ABC):
     eta: float
 
     @property
-    @abstractmethod
     def steps(self) -> int:
         """The number of steps in one draw."""
+        return len(self.start)
 
     @abstractmethod
     def _advance(
@@ -69,9 +69,12 @@ class RowSampler(ABC):
         )
 
     def _attempt(self, rng: np.random.Generator, stack: FloatArray) -> NDArray[np.intp]:
+        self._fill(rng, stack)
+        return np.flatnonzero(~correlation_factors(stack)[1])
+
+    def _fill(self, rng: np.random.Generator, stack: FloatArray) -> None:
         stack[...] = self.start
         self.run(rng, stack, self.steps)
-        return np.flatnonzero(~correlation_factors(stack)[1])
 
     def run(self, rng: np.random.Generator, stack: FloatArray, steps: int) -> None:
         """Take `steps` steps on each matrix, in place."""

@@ -10,7 +10,7 @@ from elliptope.distributions.factored import FactoredDistribution
 from elliptope.distributions.variates import chi
 
 
-class ChordalLKJ(FactoredDistribution):
+class ChordalZeros(FactoredDistribution):
     """In a perfect elimination order, the Cholesky factor has the graph's zeros and independent rows.
 
     Row v holds normals at its earlier neighbours and a chi variate with (later neighbours + 2 eta)
