@@ -8,22 +8,12 @@ import dask
 import numpy as np
 import pytest
 import xarray
-from distributed import Client, LocalCluster
 
 import elliptope as el
 from elliptope.files.store import Store
 
 LAW = el.FixedAverage(40, 0.3)
 COMMAND = ("sample", "fixed-average", "--dim", 40, "--average", 0.3, "-n", 6000)
-
-
-@pytest.fixture(scope="module")
-def client():
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def contents(folder):

@@ -1,6 +1,8 @@
 """``elliptope benchmark``: score methods of graph inference against known graphs."""
 
+import contextlib
 import math
+import re
 import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -151,13 +153,25 @@ def _number(text: str, option: str) -> float:
 
 
 def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
-    """Read a matrix, which the benchmark takes for a graph if it is an adjacency table, or else a list of edges."""
+    """Read a full matrix, which may be an adjacency table, or else a graph."""
+    from elliptope.core.matrices import require_finite
     from elliptope.files.graphs import read_graph
 
+    if path.suffix.lower() == ".graphml":
+        return read_graph(path)
     try:
-        return el.read_matrix(path, sheet=sheet, cell_range=cell_range)
+        matrix = el.read_matrix(path, sheet=sheet, cell_range=cell_range)
+        gaps = matrix.isna().to_numpy()
+        if gaps.sum() > gaps.trace():
+            require_finite(matrix.to_numpy(), str(path), tuple(matrix.columns), "Write 0 where there is no edge.")
+        return matrix
     except InputError:
-        return read_graph(path, sheet=sheet, cell_range=cell_range)
+        with contextlib.suppress(InputError):
+            graph = read_graph(path, sheet=sheet, cell_range=cell_range)
+            # Three columns of a damaged matrix can pass for weighted edges, but their nodes are then decimals.
+            if not any(re.fullmatch(r"[-+]?0?[.,]\d+", str(node)) for node in graph):
+                return graph
+        raise
 
 
 def _report(table: "pd.DataFrame", seed: int, output: Path | None, as_json: bool) -> None:

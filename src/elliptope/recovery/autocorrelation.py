@@ -1,5 +1,6 @@
 """How many independent rows a time series is worth, for each pair of its columns."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +29,7 @@ class Spectra:
 
     @cached_property
     def power(self) -> FloatArray:
-        return np.square(self.waves[:, ::2]) + np.square(self.waves[:, 1::2])
+        return _power(self.waves)
 
     @cached_property
     def _counts(self) -> FloatArray:
@@ -37,26 +38,27 @@ class Spectra:
         counts[0], counts[-1] = 0, 1 + self.n % 2
         return counts
 
+    @cached_property
+    def _autocorrelations(self) -> FloatArray:
+        """Each column's circular autocorrelations, from lag 1 to n/4. Single precision is ample for a test."""
+        spectrum = self.power.astype(np.complex64)
+        return np.asarray(fft.irfft(spectrum, self.n, norm="forward")[:, 1 : max(self.n // 4, 1) + 1])
+
     def lag_one(self) -> float:
-        """Return the mean over the columns of the circular autocorrelation at lag one."""
-        cosines = np.cos(2 * np.pi / self.n * np.arange(len(self._counts)))
-        return float(self.power.mean(axis=0) @ (self._counts * cosines))
+        """Return the median over the columns of the autocorrelation at lag one."""
+        return round(float(np.median(self._autocorrelations[:, 0])), 6)
 
     def is_autocorrelated(self, correlation: FloatArray) -> bool:
         """Whether independence is rejected at some lag up to n/4, for one column or for the columns' mean."""
-        n, dim, lags = self.n, len(correlation), self.n // 4
-        if lags == 0:
-            return False
+        n, (dim, lags) = self.n, self._autocorrelations.shape
         # Under independence an autocorrelation has mean -1/(n - 1) and a variance just below 1/n,
         # and those of two columns are correlated as the square of the columns' own correlation.
-        scores = (n * fft.irfft(self.power, n)[:, 1 : lags + 1] + 1 / (n - 1)) * np.sqrt(n)
-        pooled = scores.sum(axis=0) / np.linalg.norm(correlation)
+        excess = self._autocorrelations + 1 / (n - 1)
+        pooled = np.abs(excess.sum(axis=0)) * (math.sqrt(n) / np.linalg.norm(correlation))
+        largest = np.abs(excess).max(axis=0) * math.sqrt(n)
         # Lag k gets a share of the false alarms that falls as 1/k², since short lags matter most.
         levels = _FALSE_ALARM / 4 / (np.arange(1, lags + 1) * np.arange(2.0, lags + 2))
-        return bool(
-            (np.abs(pooled) > -special.ndtri(levels)).any()
-            or (np.abs(scores).max(axis=0) > -special.ndtri(levels / dim)).any()
-        )
+        return bool((special.ndtr(-pooled) < levels).any() or (special.ndtr(-largest) < levels / dim).any())
 
     def null_variance(self) -> FloatArray:
         """Return the variance of each correlation when the phases are random: Bartlett's sum over all lags."""
@@ -64,10 +66,30 @@ class Spectra:
         return weighted @ weighted.T
 
     def partial_null_variance(self, residuals: "Spectra", precision: FloatArray) -> FloatArray:
-        """Return the same for partial correlations, allowing for the power that regression absorbs."""
-        products = np.sqrt(precision.diagonal()) @ (self.waves * residuals.waves)
-        leverage = products[::2] + products[1::2] - residuals.power  # Of the other columns, at each frequency.
-        restored = residuals.power / np.maximum(1 - leverage, 1e-9)
-        absorbed = (restored * leverage) @ self._counts
-        weighted = restored * np.sqrt(self._counts)
-        return weighted @ weighted.T - np.outer(absorbed, absorbed) / (len(precision) - 1)
+        """Return the same for partial correlations, allowing for the power that regression absorbs.
+
+        For a pair's residuals x and y given the other columns, and the leverage h of those columns at
+        each frequency, it is Σ u v - (Σ h u)(Σ h v) / (p - 2), where u = |x|² / (1 - h) and v = |y|² / (1 - h).
+        """
+        dim, scales = len(precision), np.sqrt(precision.diagonal())
+        products = scales @ (self.waves * residuals.waves)
+        leverage = (products[::2] + products[1::2]) * ((dim - 2) / dim)
+        root_counts = np.sqrt(self._counts)
+        waves = residuals.waves * np.sqrt(root_counts / (1 - leverage)).repeat(2)
+
+        # With a and b the residuals on all other columns and r the partial correlation, x is a + r b and y is
+        # b + r a, over √(1 - r²). So each sum is a polynomial in r, whose coefficients are matrix products.
+        r = -precision / np.outer(scales, scales)
+        squared, power = r * r, _power(waves)
+        powers, mixed = power @ power.T, (waves * power.repeat(2, axis=1)) @ waves.T
+        squares, own = np.square(waves.view(np.complex128)).view(np.float64), powers.diagonal()
+        total = (1 + squared) * ((1 + squared) * powers + 2 * r * (mixed + mixed.T))
+        total += squared * (own + own[:, None] + 2 * (squares @ squares.T))
+        levered = (waves * (root_counts * leverage).repeat(2)) @ waves.T
+        absorbed = levered.diagonal()[:, None] + 2 * r * levered + squared * levered.diagonal()
+        # The floor keeps rounding error from hiding a partial correlation of nearly 1.
+        return np.asarray((total - absorbed * absorbed.T / (dim - 2)) / np.maximum(1 - squared, 1e-6) ** 2)
+
+
+def _power(waves: FloatArray) -> FloatArray:
+    return np.square(waves[:, ::2]) + np.square(waves[:, 1::2])

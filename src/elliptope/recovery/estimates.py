@@ -1,5 +1,6 @@
 """Read a user's graph or matrix as a decision about each pair."""
 
+from numbers import Integral
 from typing import Any
 
 import networkx as nx
@@ -30,22 +31,28 @@ def read_estimate(
     """Return the edges, and their signed weights and ranking where it has any, in the order of `labels`."""
     found = to_pairs(aligned_adjacency(estimate, dim, labels))
     if isinstance(estimate, nx.Graph):
-        ranking = estimate.ranking if isinstance(estimate, InferredGraph) else None
-        if ranking is None or len(ranking) != dim:
-            return found, None, None
-        values, own = split_matrix(ranking, "The ranking")
-        return found, None, _aligned_pairs(values, own, labels)
+        return found, None, _ranking_of(estimate, labels)
     values, own = split_matrix(estimate.toarray() if hasattr(estimate, "toarray") else estimate, "The estimate")
     values = np.where(np.eye(dim, dtype=bool), 0, values)
     require_finite(values, "The estimate", own)
-    weights = _aligned_pairs(np.where(np.abs(values) >= np.abs(values.T), values, values.T), own, labels)
+    weights = to_pairs(_reordered(np.where(np.abs(values) >= np.abs(values.T), values, values.T), own, labels))
     return (found, None, None) if np.array_equal(weights, found) else (found, weights, np.abs(weights))
 
 
-def _aligned_pairs(matrix: FloatArray, own: Labels | None, labels: Labels | None) -> FloatArray:
-    positions = tuple(range(len(matrix)))
-    own, labels = own or positions, labels or positions
-    if own != labels and set(own) == set(labels):
-        order = positions_of(labels, own, "the estimate")
-        matrix = matrix[np.ix_(order, order)]
-    return to_pairs(matrix)
+def _ranking_of(graph: "nx.Graph[Any]", labels: Labels | None) -> FloatArray | None:
+    if not isinstance(graph, InferredGraph) or graph.ranking is None:
+        return None
+    values, ranked = split_matrix(graph.ranking, "The ranking")
+    if set(graph) != set(ranked or range(len(values))):
+        return None  # The nodes have changed since.
+    nodes = tuple(sorted(graph) if all(isinstance(node, Integral) for node in graph) else graph)
+    return to_pairs(_reordered(_reordered(values, ranked, nodes), nodes, labels))
+
+
+def _reordered(matrix: FloatArray, own: Labels | None, labels: Labels | None) -> FloatArray:
+    """Align by label where both sides have the same ones, as `aligned_adjacency` does."""
+    labels = labels or tuple(range(len(matrix)))
+    if own is None or own == labels or set(own) != set(labels):
+        return matrix
+    order = positions_of(labels, own, "the estimate")
+    return matrix[np.ix_(order, order)]

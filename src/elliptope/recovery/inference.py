@@ -1,19 +1,23 @@
 """Infer a graph from a table of observations."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Literal
 
 import numpy as np
 
-from elliptope.core.labels import with_labels
+from elliptope.core.labels import is_frame, with_labels
 from elliptope.core.memory import require_memory
+from elliptope.core.threads import serial_blas
+from elliptope.core.types import IntArray
 from elliptope.recovery.estimates import InferredGraph
 from elliptope.recovery.method import Decision, Method
 from elliptope.recovery.pairs import from_pairs
 from elliptope.recovery.rules import p_values
-from elliptope.recovery.samples import Series, read_series
+from elliptope.recovery.samples import Series, checked_series, read_rows
 
 _BYTES_PER_EDGE = 450
+_SERIAL_FLOPS = 2e8  # Below this, waking BLAS's threads can cost far more than they save.
 
 
 def infer_graph(
@@ -51,6 +55,7 @@ def infer_graph(
         Use partial correlations given all other variables, which finds the zeros of the precision matrix.
     shrinkage : bool
         Shrink the correlations toward zero first (Ledoit and Wolf 2004). This needs the ``sklearn`` extra.
+        A shrunk matrix has other partial correlations, so with `partial` the tests no longer hold `alpha`.
     threshold, proportion : float
         The settings of the methods with those names.
     penalty : float or "cv", optional
@@ -64,7 +69,8 @@ def infer_graph(
     networkx.Graph
         It has a node for each column. Edges carry the signed ``"weight"`` and, from a test, the unadjusted
         ``"pvalue"``. Its ``.graph`` holds ``"method"``, ``"n"`` and, where they apply, ``"n_effective"`` (the
-        median over the pairs), ``"autocorrelation"`` (at lag one), ``"threshold"``, ``"shrinkage"`` and ``"penalty"``.
+        median over the pairs), ``"autocorrelation"`` (the median at lag one), ``"threshold"``,
+        ``"shrinkage"`` and ``"penalty"``.
 
     Examples
     --------
@@ -85,8 +91,10 @@ def infer_graph(
             penalty=penalty,
             n_effective=n_effective,
         )
-    series = read_series(data)
-    decision = method.decide(series)
+    rows, labels = read_rows(data)
+    with serial_blas if isinstance(method.method, str) and rows.size * rows.shape[1] < _SERIAL_FLOPS else nullcontext():
+        series = checked_series(rows, labels, data.index if is_frame(data) else None)
+        decision = method.decide(series)
     graph = _as_graph(decision, series)
     graph.graph.update(method=method.bare_name, partial=method.on_precision, n=series.n, **decision.facts)
     if decision.n_effective is not None:
@@ -112,7 +120,7 @@ def _as_graph(decision: Decision, series: Series) -> InferredGraph:
     return graph
 
 
-def _edge_attributes(decision: Decision, chosen: Any) -> list[dict[str, float]]:
+def _edge_attributes(decision: Decision, chosen: IntArray) -> list[dict[str, float]]:
     if decision.weights is None:
         return [{}] * len(chosen)
     weights = decision.weights[0, chosen]

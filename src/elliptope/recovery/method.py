@@ -103,7 +103,7 @@ class Method:
         if not isinstance(self.method, str):
             assert isinstance(samples, Table)
             found, weights, ranking = read_estimate(self.method(samples.copy_of_rows()), samples.dim, samples.labels)
-            return Decision(found[None], *(None if each is None else each[None] for each in (ranking, weights)))
+            return Decision(found[None], _as_row(ranking), _as_row(weights))
         if samples.dim == 1:
             return Decision(np.zeros((len(samples.correlation), 0), bool))
         if self.method == "glasso":
@@ -154,3 +154,7 @@ class Method:
         weights = -to_pairs(unit_diagonal(precision))[None]
         facts = {"penalty": penalty} | ({"shrinkage": samples.shrinkage} if self.shrinkage else {})
         return Decision(weights != 0, np.abs(weights), weights, size, facts=facts)
+
+
+def _as_row(values: FloatArray | None) -> FloatArray | None:
+    return None if values is None else values[None]

@@ -129,11 +129,11 @@ class Series(Table):
         else:
             return self.n
         # With independent rows, the variance is 1/(n - lost).
-        return lost + 1 / np.clip(to_pairs(variance)[None], 1 / (self.n - lost), 0.999)
+        return np.asarray(lost + 1 / np.clip(to_pairs(variance)[None], 1 / (self.n - lost), 0.999))
 
 
-def read_series(data: Any) -> Series:
-    """Check a user's table of observations."""
+def read_rows(data: Any) -> tuple[FloatArray, Labels | None]:
+    """Check the type and shape of a user's table of observations."""
     labels = as_labels(data.columns, "data") if is_frame(data) else None
     try:
         rows = as_floats(data, "data")
@@ -147,12 +147,17 @@ def read_series(data: Any) -> Series:
         )
     dim = rows.shape[1]
     require_memory(48 * dim**2 + 4 * rows.nbytes, f"A graph of {dim} variables", "Is each row an observation?")
+    return rows, labels
+
+
+def checked_series(rows: FloatArray, labels: Labels | None, row_labels: Any) -> Series:
+    """Refuse missing and infinite values, and constant columns."""
     with np.errstate(all="ignore"):
         series = Series(rows, labels)
     if not np.isfinite(series.correlation[0].diagonal()).all():
         from elliptope.estimation.observations import _fault
 
-        raise InputError(f"In data, {_fault(rows, labels, data.index if is_frame(data) else None)}")
+        raise InputError(f"In data, {_fault(rows, labels, row_labels)}")
     return series
 
 
@@ -165,7 +170,7 @@ def unit_diagonal(matrices: FloatArray) -> FloatArray:
 
 def _normalised(rows: FloatArray) -> FloatArray:
     """Centre each column and give it unit length. A constant one becomes NaN."""
-    columns = rows - rows[0]
+    columns: FloatArray = rows - rows[0]
     columns -= np.full(len(rows), 1 / len(rows)) @ columns
     squares = np.einsum("ij,ij->j", columns, columns)
     if not ((squares > 1e-200) & (squares < 1e200)).all():

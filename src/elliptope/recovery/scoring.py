@@ -118,4 +118,4 @@ def areas(actual: BoolArray, ranking: FloatArray) -> FloatArray:
         rest.searchsorted(row).sum() + rest.searchsorted(row, "right").sum()
         for row, rest in zip(edges, others, strict=True)
     ]
-    return np.array(twice_wins) / (2 * edges.shape[1] * others.shape[1])
+    return np.asarray(np.divide(twice_wins, 2 * edges.shape[1] * others.shape[1]))

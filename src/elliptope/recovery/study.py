@@ -163,7 +163,7 @@ class _Plan:
         cell, truth = block.cell, block.truth
         if truth.matrix is None:
             return Outcomes(len(self.methods), block.count)
-        key = ("data", str(cell.name), cell.density, cell.min_edge_mean, block.graph, block.n, block.first)
+        key = ("data", cell.key, cell.min_edge_mean, block.graph, block.n, block.first)
         trials = Trials(truth.matrix, truth.labels, block.n, self.autocorrelation, block.count, self.entropy, key)
         with serial_blas:
             return trials.run(self.methods)

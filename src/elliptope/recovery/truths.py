@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
@@ -51,11 +52,19 @@ class Cell:
     density: float = math.nan
     min_edge_mean: float = NO_BOUND
 
+    @cached_property
+    def key(self) -> str:
+        """What the random streams depend on: the source, and not the name that it goes by."""
+        source = self.source.matrix if isinstance(self.source, Truth) else self.source
+        if isinstance(source, np.ndarray):
+            return hashlib.blake2b(np.rint(source * 1e9).astype("<i4").tobytes()).hexdigest()
+        return f"{source!r} {self.dim} {self.density}"
+
     def draw(self, entropy: Entropy, number: int) -> Truth:
         """Cells that differ only in their bound share the graph and the target."""
         if isinstance(self.source, Truth):
             return self.source
-        rng, law = stream(entropy, "truth", str(self.name), self.density, number), self.source
+        rng, law = stream(entropy, "truth", self.key, number), self.source
         try:
             if not isinstance(law, Distribution):
                 bound = None if self.min_edge_mean == NO_BOUND else self.min_edge_mean
@@ -96,7 +105,7 @@ def own_cells(truths: Any, bounds: list[float]) -> list[Cell]:
     for name, truth in truths.items():
         if isinstance(truth, Distribution):
             cells.append(Cell(name, truth, truth.dim, truth.labels))
-        elif is_graph(truth, str(name)):
+        elif _is_graph(truth, str(name)):
             adjacency, labels = as_adjacency(truth)
             dim = len(adjacency)
             density = int(adjacency.sum()) / max(dim * (dim - 1), 1)
@@ -119,10 +128,13 @@ def _is_one_truth(truths: Any) -> bool:
     return getattr(truths, "ndim", 3) < 3
 
 
-def is_graph(truth: Any, name: str) -> bool:
+def _is_graph(truth: Any, name: str) -> bool:
     """A matrix is an adjacency matrix if its diagonal is zero, or if it has edges and holds only 0 and 1."""
     if isinstance(truth, nx.Graph) or hasattr(truth, "toarray"):
         return True
-    values = split_matrix(truth, name)[0]
+    try:
+        values = split_matrix(truth, name)[0]
+    except InputError as error:
+        raise InputError(f"{error} A truth is a graph, a correlation matrix or a distribution.") from error
     only_edges = np.isin(values, (0, 1)).all() and np.triu(values, 1).any()
     return bool(only_edges or not np.nan_to_num(values.diagonal()).any())

@@ -1,0 +1,13 @@
+import pytest
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A cluster of two worker processes on loopback."""
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
