@@ -81,7 +81,9 @@ def test_a_cluster_runs_the_users_function_and_law(client):
 def test_truths_are_read_as_graphs_or_matrices(cli, text, edge_mean):
     Path("truth.csv").write_text(text)
     command = ("benchmark", "--truths", "truth.csv", "--method", "bh", "--replicates", 2, "--seed", 1, "--json")
-    (cell,) = cli(*command).json["cells"]
+    facts = cli(*command).json
+    (cell,) = facts["cells"]
+    assert facts["truths"] == {"truth.csv": "correlation matrix" if edge_mean else "graph"}
     assert (cell["model"], cell["density"], cell["ok"]) == ("truth.csv", 2 / 3, 2)
     drawn = el.recovery.benchmark(truths=[[0, 1, 0], [1, 0, 1], [0, 1, 0]], method="bh", rng=1)["edge_mean"][0]
     assert cell["edge_mean"] == pytest.approx(edge_mean or drawn)

@@ -102,6 +102,7 @@ def benchmark(
         writable_target(output)
     if truths is None and (sheet is not None or cell_range is not None):
         raise InputError("--sheet and --range choose cells of the --truths files, and there are none.")
+    own = {str(path): _read_truth(path, sheet, cell_range) for path in truths or ()}
     seed = secrets.randbits(48) if seed is None else seed
     chosen: dict[str, Any] = {"n": n, "method": _names(method), "model": _names(model)}
     table = el.recovery.benchmark(
@@ -109,7 +110,7 @@ def benchmark(
         dim=dim,
         density=_numbers(density, "--density"),
         min_edge_mean=_numbers(min_edge_mean, "--min-edge-mean"),
-        truths=None if truths is None else {str(path): _read_truth(path, sheet, cell_range) for path in truths},
+        truths=own or None,
         graphs=graphs,
         replicates=replicates,
         autocorrelation=autocorrelation,
@@ -130,7 +131,7 @@ def benchmark(
         from elliptope.cli import figures
 
         figures.benchmark(plot, table)
-    _report(table, seed, output, as_json)
+    _report(table, own, seed, output, as_json)
 
 
 def _names(texts: list[str] | None) -> list[str] | None:
@@ -154,7 +155,7 @@ def _number(text: str, option: str) -> float:
 
 def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
     """Read a full matrix, which may be an adjacency table, or else a graph."""
-    from elliptope.core.matrices import require_finite
+    from elliptope.core.matrices import as_unit_diagonal, require_finite
     from elliptope.files.graphs import read_graph
 
     if path.suffix.lower() == ".graphml":
@@ -164,6 +165,8 @@ def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
         gaps = matrix.isna().to_numpy()
         if gaps.sum() > gaps.trace():
             require_finite(matrix.to_numpy(), str(path), tuple(matrix.columns), "Write 0 where there is no edge.")
+        if len(matrix) == 2 and matrix.to_numpy().max() > 1:  # Two edges between numbered nodes.
+            as_unit_diagonal(matrix, str(path))
         return matrix
     except InputError:
         with contextlib.suppress(InputError):
@@ -174,17 +177,21 @@ def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
         raise
 
 
-def _report(table: "pd.DataFrame", seed: int, output: Path | None, as_json: bool) -> None:
+def _report(table: "pd.DataFrame", own: dict[str, Any], seed: int, output: Path | None, as_json: bool) -> None:
+    from elliptope.recovery.truths import is_graph
+
+    kinds = {name: "graph" if is_graph(truth, name) else "correlation matrix" for name, truth in own.items()}
     cell = ["model", "density", "min_edge_mean"]
     by_method = el.recovery.summarise(table, ["n", "method"]).to_dict("records")
     reasons = table.loc[table["status"] != "ok"].drop_duplicates([*cell, "status"])[[*cell, "status", "message"]]
     statuses = {status: sum(row[status] for row in by_method) for status in ("ok", "infeasible", "failed")}
-    facts = {"seed": seed, "rows": len(table), **statuses, "output": output, "methods": by_method}
+    facts = {"seed": seed, "rows": len(table), **statuses, "output": output, "truths": kinds, "methods": by_method}
     if as_json:
         facts |= {"cells": el.recovery.summarise(table).to_dict("records"), "reasons": reasons.to_dict("records")}
 
     counts = ", ".join(f"{count} {status}" for status, count in statuses.items() if count)
     lines = columns([("rows", f"{len(table)} ({counts})"), ("seed", seed), ("output", output or "none")])
+    lines += [f"{name} was read as a {kind}." for name, kind in kinds.items()]
     if statuses["ok"]:
         rows = [
             [row["method"], row["n"], row["ok"], *(_three_places(row[name]) for name in _SCORES_SHOWN)]

@@ -105,7 +105,7 @@ def own_cells(truths: Any, bounds: list[float]) -> list[Cell]:
     for name, truth in truths.items():
         if isinstance(truth, Distribution):
             cells.append(Cell(name, truth, truth.dim, truth.labels))
-        elif _is_graph(truth, str(name)):
+        elif is_graph(truth, str(name)):
             adjacency, labels = as_adjacency(truth)
             dim = len(adjacency)
             density = int(adjacency.sum()) / max(dim * (dim - 1), 1)
@@ -128,7 +128,7 @@ def _is_one_truth(truths: Any) -> bool:
     return getattr(truths, "ndim", 3) < 3
 
 
-def _is_graph(truth: Any, name: str) -> bool:
+def is_graph(truth: Any, name: str) -> bool:
     """A matrix is an adjacency matrix if its diagonal is zero, or if it has edges and holds only 0 and 1."""
     if isinstance(truth, nx.Graph) or hasattr(truth, "toarray"):
         return True
