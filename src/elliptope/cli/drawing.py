@@ -85,7 +85,7 @@ def draw(
     if run.output is not None and run.to_store:
         summary, first = _fill_store(law, run, run.output, summarise, facts), None
         if run.plot is not None:
-            first = law._run(run.n, run.seed).part(0, min(run.n, kept), run.workers)
+            first = next(law.batches(run.n, rng=run.seed, batch_size=kept, workers=run.workers))
     else:
         summary, first = _stream(law, run, summarise, kept)
     if run.plot is not None and first is not None:

@@ -7,7 +7,9 @@ from elliptope.core.jit import kernel
 from elliptope.core.types import FloatArray, IntArray
 
 _dgemm = routine("blas", "dgemm")
-_LARGEST_BY_LOOPS = 8
+_LARGEST_BY_LOOPS = 17
+_LARGEST_PACKED = 600  # Up to here, BLAS's kernels for small products are faster on untransposed operands.
+_MIRRORED_ROWS = 128
 
 
 def multiply_factors(stack: FloatArray) -> None:
@@ -16,8 +18,8 @@ def multiply_factors(stack: FloatArray) -> None:
     if dim <= _LARGEST_BY_LOOPS:
         _multiply_by_loops(stack)
     else:
-        width = dim if dim <= 24 else 16 if dim <= 200 else 64
-        _multiply_by_panels(stack, np.empty((dim, width)))
+        width = 16 if dim <= _LARGEST_PACKED else 64
+        _multiply_by_panels(stack, np.empty((dim, width)), np.empty((dim, width)))
 
 
 @kernel
@@ -35,25 +37,33 @@ def _multiply_by_loops(stack: FloatArray) -> None:
 
 
 @kernel
-def _multiply_by_panels(stack: FloatArray, panel: FloatArray) -> None:
+def _multiply_by_panels(stack: FloatArray, panel: FloatArray, packed: FloatArray) -> None:
     """A panel of columns needs only the factor's columns up to its own, which saves 5/6 of the flops."""
     dim, width = panel.shape
     for n in range(len(stack)):
         matrix = stack[n]
         for start in range((dim - 1) // width * width, -1, -width):
-            columns, rows = min(width, dim - start), dim - start
-            below = matrix[start]
-            _dgemm((TRANSPOSED, PLAIN, columns, rows, start + columns, 1.0, below, dim, below, dim, 0.0, panel, width))
-            for i in range(rows):
-                target = matrix[start + i, start:]
+            below, columns, rows = matrix[start:], min(width, dim - start), dim - start
+            depth = start + columns
+            if dim > _LARGEST_PACKED:
+                _dgemm((TRANSPOSED, PLAIN, columns, rows, depth, 1.0, below, dim, below, dim, 0.0, panel, width))
+            else:
                 for j in range(columns):
-                    target[j] = panel[i, j] = min(max(panel[i, j], -1.0), 1.0)
+                    for k in range(depth):
+                        packed[k, j] = below[j, k]
+                _dgemm((PLAIN, PLAIN, columns, rows, depth, 1.0, packed, width, below, dim, 0.0, panel, width))
+            # The panel goes above the diagonal, which later panels do not read.
             for j in range(columns):
-                target = matrix[start + j, start + j :]
-                source = panel[j:]
-                for i in range(rows - j):
-                    target[i] = source[i, j]
-                target[0] = 1.0
+                above = below[j, start:]
+                for i in range(rows):
+                    above[i] = min(max(panel[i, j], -1.0), 1.0)
+        for start in range(0, dim, _MIRRORED_ROWS):
+            for i in range(start, dim):
+                row, column = matrix[i, start:], matrix[start:, i]
+                for j in range(min(_MIRRORED_ROWS, i - start)):
+                    row[j] = column[j]
+        for i in range(dim):
+            matrix[i, i] = 1.0
 
 
 def reorder(stack: FloatArray, orders: IntArray) -> None:

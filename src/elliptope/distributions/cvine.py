@@ -3,7 +3,7 @@
 import itertools
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class CVine(FactoredDistribution):
     permute: bool
     _trees: tuple[Tree, ...]
     _shapes: FloatArray
-    _parameter_names = ("partials", "permute")
+    _parameter_names: ClassVar[tuple[str, ...]] = ("partials", "permute")
 
     def __init__(self, dim: Dim, partials: Any, *, permute: bool = False) -> None:
         super().__init__(dim)
@@ -145,7 +145,7 @@ class CVine(FactoredDistribution):
         for k, tree in enumerate(self._trees):
             mean, square, sine, mixed = known[id(tree)]
             rows[:, k] = unconditioned[1:] @ (1, mean, square)
-            step = [[1, 0, 0], [mean**2, sine**2, 0], [square**2, 2 * mixed**2, (1 - square) ** 2]]
+            step = np.array([[1, 0, 0], [mean**2, sine**2, 0], [square**2, 2 * mixed**2, (1 - square) ** 2]])
             unconditioned = unconditioned @ step
         if self.permute and self.dim > 1:
             rows[:] = np.average(rows, axis=1, weights=np.arange(self.dim)[::-1])[:, None]

@@ -28,7 +28,8 @@ _idle_generators: list[np.random.Generator] = []
 
 def entropy_from(rng: Seed) -> Entropy:
     """Draw a run's entropy off the caller's generator, which advances it."""
-    return as_generator(rng).integers(2**64, size=4, dtype=np.uint64)
+    # Some bit generators give only 32 bits at a time.
+    return as_generator(rng).bit_generator.random_raw(8).astype(np.uint32).view(np.uint64)
 
 
 def fill_from_stream(draw_block: DrawBlock, entropy: Entropy, index: int, out: FloatArray) -> None:

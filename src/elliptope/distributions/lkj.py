@@ -8,11 +8,13 @@ import numpy as np
 
 from elliptope.core.checks import as_count
 from elliptope.core.errors import InputError
-from elliptope.core.jit import kernel
+from elliptope.core.jit import kernel, reduction
 from elliptope.core.labels import Matrix, with_labels
 from elliptope.core.types import Dim, FloatArray
 from elliptope.distributions.factored import FactoredDistribution
 from elliptope.distributions.variates import as_shape, chi
+
+_GROUP_ENTRIES = 2048
 
 
 class _UnitVectors(FactoredDistribution):
@@ -122,22 +124,38 @@ class Gram(_UnitVectors):
         self._set(rank=rank, eta=(rank - self.dim + 1) / 2)
 
 
+@reduction
+def _squared_length(row: FloatArray) -> float:
+    total = 0.0
+    for j in range(len(row)):
+        total += row[j] * row[j]
+    return total
+
+
 @kernel
 def _unit_vector_rows(rng: np.random.Generator, eta: float, out: FloatArray) -> None:
     """Row i holds normals for the directions of the earlier vectors, and a chi variate for all others."""
     dim = out.shape[1]
     rank = int(min(dim - 1 + 2 * eta, dim))
-    for n in range(len(out)):
+    # Small matrices go in groups, one row at a time, so that each inner loop repeats the same work.
+    step = max(1, _GROUP_ENTRIES // (dim * dim))
+    for start in range(0, len(out), step):
+        group = out[start : start + step]
+        entries = group.reshape(-1)
+        for k in range(len(entries)):
+            entries[k] = 0.0
         for i in range(dim):
             shape = eta + (dim - 1 - i) / 2
             drawn = i if shape > 0 else rank
-            last = 1.0 if i == 0 else chi(rng, shape) if shape > 0 else 0.0
-            squares = last * last
-            for j in range(drawn):
-                normal = rng.standard_normal()
-                out[n, i, j] = normal
-                squares += normal * normal
-            scale = 1 / math.sqrt(squares)
-            for j in range(dim):
-                out[n, i, j] = out[n, i, j] * scale if j < drawn else 0.0
-            out[n, i, i] = last * scale
+            if shape > 0:
+                for n in range(len(group)):
+                    group[n, i, i] = chi(rng, shape) if i > 0 else 1.0
+            for n in range(len(group)):
+                row = group[n, i]
+                for j in range(drawn):
+                    row[j] = rng.standard_normal()
+            for n in range(len(group)):
+                row = group[n, i, : i + 1]
+                scale = 1 / math.sqrt(_squared_length(row))
+                for j in range(i + 1):
+                    row[j] *= scale

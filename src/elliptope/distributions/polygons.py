@@ -58,7 +58,7 @@ def guide_walk(sides: FloatArray, closure: FloatArray, lengths: FloatArray, defi
             length, deficit = advance(length, deficit, sides[i], 1 + cosine, minus)
         lengths[i], deficits[i] = length, deficit
         total += h
-    return cosine / sine_squared * (1 / sides[-1] + cosine / length) / length
+    return float(cosine / sine_squared * (1 / sides[-1] + cosine / length) / length)
 
 
 @lean_helper
@@ -93,4 +93,4 @@ def _solve_closure(sides: FloatArray, closure: FloatArray) -> float:
             high, high_miss, low_miss = y, miss, low_miss if was_low else low_miss / 2
         was_low = miss < 0
         y = 2 * y / (1 + miss) if high == math.inf else low + (high - low) * low_miss / (low_miss - high_miss)
-    return y
+    return float(y)

@@ -18,7 +18,7 @@ from elliptope.core.jit import lean_helper
 from elliptope.core.types import FloatArray
 from elliptope.distributions.variates import gamma_pair
 
-_INTERVALS = 512
+_INTERVALS = 256
 
 
 @functools.lru_cache(maxsize=64)
@@ -26,7 +26,7 @@ def acceptance_table(b: float) -> FloatArray:
     """Return the cubics that interpolate log P over x² in [0, 1], to about 1e-10, for b of at least 1/2."""
     # In atanh(w) the integrand is smooth and dies out fast, so the trapezoid rule converges geometrically.
     reach = 16 / b + 8 / math.sqrt(b)
-    t = np.linspace(-reach, reach, 2 * int(reach / min(0.15, 0.4 / math.sqrt(b))) + 1)
+    t = np.linspace(-reach, reach, 2 * int(reach / min(0.15, 0.25 / math.sqrt(b))) + 1)
     w, mass = np.tanh(t), np.exp(-b * np.log1p(np.sinh(t) ** 2))
     y = np.maximum(np.sqrt(np.linspace(0, 1, _INTERVALS + 1))[:, None] * w, 1e-15 - 1)
     accepted = mass * np.exp(2 * b * (y / (1 + y) - np.log1p(y)))

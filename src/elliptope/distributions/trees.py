@@ -75,7 +75,11 @@ class ScipyTree:
             return float(self.law.expect(function))
         # Over the quantiles, a narrow peak or an infinite density is no harder than a flat one.
         quantile = self.law.ppf if hasattr(self.law, "ppf") else self.law.icdf
-        return float(cubature(lambda u: function(quantile(u[:, 0])), [0], [1], rtol=0, atol=1e-12).estimate)
+
+        def integrand(levels: FloatArray) -> Any:
+            return function(quantile(levels[:, 0]))
+
+        return float(cubature(integrand, [0], [1], rtol=0, atol=1e-12).estimate)
 
 
 Tree: TypeAlias = BetaTree | ScipyTree
