@@ -1,5 +1,8 @@
 """The entry point: dispatch to a command, and turn errors into messages and exit statuses."""
 
+import gc
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -52,4 +55,16 @@ def _fail(message: str, status: int) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    """Run the command as a whole process."""
+    # Imports make hundreds of thousands of lasting objects. Searching those for cycles, as they load and
+    # again at exit, would be a third of a short run.
+    gc.set_threshold(400_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Remove temporary files, as on Ctrl-C.
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except OSError as error:  # The reader of a pipe has gone, or the summary's disk is full.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141 if isinstance(error, BrokenPipeError) else _fail(str(error), 2)
+    gc.freeze()
+    sys.exit(status)
