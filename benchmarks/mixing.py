@@ -64,7 +64,7 @@ def graphs():
     print("|---" * (len(LENGTHS) + 4) + "|")
     for name, graph, eta in cases:
         chain = el.GraphLKJ(graph, eta)._sampler
-        *trace, settled = follow(chain, 1000, [*LENGTHS, 20])
+        *trace, settled = follow(chain, 1000, [*LENGTHS, 12])
         biases = " | ".join(f"{bias(values, settled):.2f}" for values in trace)
         print(f"| {name} | {len(graph)} | {eta:g} | {biases} | {rerun_share(chain, 1000):.1%} |", flush=True)
 

@@ -134,7 +134,7 @@ def _is_interior(matrix: FloatArray, floor: float) -> bool:
 def _completion(known: FloatArray, labels: Labels | None) -> FloatArray:
     from elliptope.solvers.completion import complete
 
-    matrix = np.ascontiguousarray(complete(with_labels(known, labels)).matrix)
+    matrix: FloatArray = np.ascontiguousarray(complete(with_labels(known, labels)).matrix)
     if not _is_interior(matrix, eigenvalue_noise(len(matrix), len(matrix))):
         raise _only_singular()
     return matrix
@@ -142,7 +142,7 @@ def _completion(known: FloatArray, labels: Labels | None) -> FloatArray:
 
 def _within_bounds(low: FloatArray, high: FloatArray, labels: Labels | None) -> FloatArray:
     """Return a matrix within the bounds that is as safely definite as a few tries can make it."""
-    smallest = np.clip(0.0, low, high)
+    smallest: FloatArray = np.clip(0.0, low, high)
     if _is_interior(smallest, 0.01):
         return smallest
     from elliptope.solvers.nearest import nearest

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.blas import TRANSPOSED, UPPER, routine
 from elliptope.core.checks import as_floats
@@ -12,7 +13,7 @@ from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.labels import Matrix
 from elliptope.core.matrices import ROUNDING
 from elliptope.core.products import reorder
-from elliptope.core.types import FloatArray, IntArray
+from elliptope.core.types import FloatArray
 from elliptope.distributions.base import Distribution
 from elliptope.distributions.variates import permutations
 
@@ -107,7 +108,7 @@ def _rotated_matrices(
     rows: FloatArray,
     per_row: FloatArray,
     work: FloatArray,
-    status: IntArray,
+    status: NDArray[np.int32],
 ) -> None:
     """Work on the `rows` of QΛ^½, whose inner products are the matrix and whose first column is its leading vector."""
     dim, rank = rows.shape
@@ -132,7 +133,12 @@ def _rotated_matrices(
 
 @lean_helper
 def _orthonormal_rows(
-    rng: np.random.Generator, count: int, out: FloatArray, scales: FloatArray, work: FloatArray, status: IntArray
+    rng: np.random.Generator,
+    count: int,
+    out: FloatArray,
+    scales: FloatArray,
+    work: FloatArray,
+    status: NDArray[np.int32],
 ) -> None:
     """Fill `count` rows with orthonormal vectors, uniform up to their signs.
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from elliptope.core.jit import lean_helper
-from elliptope.core.types import FloatArray, IntArray
-from elliptope.distributions.conditioning.ellipsoid import leave_ball, shift_entry
+from elliptope.core.types import FloatArray
+from elliptope.distributions.conditioning.ellipsoid import Places, leave_ball, shift_entry
 from elliptope.distributions.variates import chi
 
 
@@ -15,7 +15,7 @@ def redraw_entries(
     rng: np.random.Generator,
     eta: float,
     inverse: FloatArray,
-    places: IntArray,
+    places: Places,
     count: int,
     low: FloatArray,
     high: FloatArray,

@@ -9,7 +9,7 @@ import numpy as np
 from elliptope.core.jit import kernel, lean_helper, reduction
 from elliptope.core.products import multiply_factors, reorder
 from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.distributions.conditioning.ellipsoid import leave_ball, list_entries
+from elliptope.distributions.conditioning.ellipsoid import Places, leave_ball, list_entries
 from elliptope.distributions.conditioning.row_sampler import RowSampler
 from elliptope.distributions.variates import chi
 from elliptope.graphs.elimination import perfect_order
@@ -68,8 +68,8 @@ def _add_rows(
     stop: int,
     factor: FloatArray,
     vectors: FloatArray,
-    clique: IntArray,
-    factored: IntArray,
+    clique: Places,
+    factored: Places,
 ) -> None:
     dim, factored_count = len(values), 0
     slopes, weights = vectors[0], vectors[1]
@@ -127,7 +127,7 @@ def _solve_lower(factor: FloatArray, size: int, vector: FloatArray) -> None:
 
 
 @lean_helper
-def _add_combination(rows: FloatArray, clique: IntArray, size: int, weights: FloatArray, out: FloatArray) -> None:
+def _add_combination(rows: FloatArray, clique: Places, size: int, weights: FloatArray, out: FloatArray) -> None:
     for a in range(size):
         j, weight = clique[a], weights[a]
         for k in range(j + 1):

@@ -6,20 +6,27 @@ ellipsoid c'Kc < 1. Each step carries its regression coefficients Kc and its res
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.blas import UPPER, routine
 from elliptope.core.jit import lean_helper
-from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.core.types import BoolArray, FloatArray
 from elliptope.distributions.variates import chi
+
+Places: TypeAlias = NDArray[np.uint32]
+"""Positions in a row. Unsigned ones spare Numba its check for negative indices."""
+Status: TypeAlias = NDArray[np.int32]
+"""Room for LAPACK's return code."""
 
 _dpotrf = routine("lapack", "dpotrf")
 _LARGEST_BY_LOOPS = 32
 
 
 @lean_helper
-def list_entries(marked: BoolArray, size: int, places: IntArray) -> int:
+def list_entries(marked: BoolArray, size: int, places: Places) -> int:
     """Write the positions of the marked entries among the first `size` into `places`, and count them."""
     count = 0
     for j in range(size):
@@ -30,7 +37,7 @@ def list_entries(marked: BoolArray, size: int, places: IntArray) -> int:
 
 @lean_helper
 def factor_free_block(
-    inverse: FloatArray, slopes: FloatArray, places: IntArray, count: int, factor: FloatArray, status: IntArray
+    inverse: FloatArray, slopes: FloatArray, places: Places, count: int, factor: FloatArray, status: Status
 ) -> float:
     """Factor K[N, N] = LL' for the free entries N, and locate the row in the ball that L' maps them to.
 

@@ -11,6 +11,8 @@ from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.distributions.conditioning.bounded_moves import billiard, redraw_entries
 from elliptope.distributions.conditioning.ellipsoid import (
+    Places,
+    Status,
     border,
     draw_change,
     factor_free_block,
@@ -77,8 +79,8 @@ def _sweep(
     stop: int,
     factor: FloatArray,
     vectors: FloatArray,
-    places: IntArray,
-    status: IntArray,
+    places: Places,
+    status: Status,
 ) -> None:
     dim = stack.shape[1]
     slopes, change, added, removed, room = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:]
@@ -131,7 +133,7 @@ def _remove_row(
     added: FloatArray,
     removed: FloatArray,
     slopes: FloatArray,
-    status: IntArray,
+    status: Status,
 ) -> float:
     """Make `inverse` that of the matrix without row i, write that row's slopes, and return its residual variance.
 
@@ -139,7 +141,7 @@ def _remove_row(
     puts the previous row back and takes this one out.
     """
     dim = len(matrix)
-    residual = 1 / (inverse[i, i] + added[i] * added[i])
+    residual: float = 1 / (inverse[i, i] + added[i] * added[i])
     root = math.sqrt(residual)
     for j in range(dim):
         column = inverse[i, j] + added[i] * added[j]
@@ -157,7 +159,7 @@ def _remove_row(
 
 
 @lean_helper
-def _invert(matrix: FloatArray, omitted: int, inverse: FloatArray, status: IntArray) -> None:
+def _invert(matrix: FloatArray, omitted: int, inverse: FloatArray, status: Status) -> None:
     """Invert the matrix, as if variable `omitted` were independent of the others. Failure leaves NaN."""
     dim = len(matrix)
     for j in range(dim):

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from elliptope.core.jit import kernel
-from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.core.types import BoolArray, FloatArray
 from elliptope.distributions.conditioning.ellipsoid import (
+    Places,
+    Status,
     border,
     draw_change,
     factor_free_block,
@@ -37,8 +39,8 @@ def _add_rows(
     stop: int,
     factor: FloatArray,
     vectors: FloatArray,
-    places: IntArray,
-    status: IntArray,
+    places: Places,
+    status: Status,
 ) -> None:
     dim = stack.shape[1]
     slopes, change, added = vectors[0], vectors[1], vectors[2]

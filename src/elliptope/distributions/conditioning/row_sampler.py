@@ -12,6 +12,7 @@ from elliptope.core.cholesky import correlation_factors
 from elliptope.core.errors import ConvergenceError, InputError
 from elliptope.core.threads import stop_if_cancelled
 from elliptope.core.types import BoolArray, FloatArray
+from elliptope.distributions.conditioning.ellipsoid import Places, Status
 from elliptope.distributions.variates import as_shape
 
 _BLOCK_FLOPS = 2e7  # A few milliseconds, so that a handful of draws already keeps several threads busy.
@@ -84,7 +85,7 @@ class RowSampler(ABC):
             stop_if_cancelled()
             self._advance(rng, stack, inverses, first, min(first + stride, steps))
 
-    def _workspace(self) -> tuple[FloatArray, FloatArray, NDArray[np.uint32], NDArray[np.int32]]:
+    def _workspace(self) -> tuple[FloatArray, FloatArray, Places, Status]:
         """Return room for a Cholesky factor, some vectors, a list of entries and LAPACK's status."""
         dim = len(self.free)
         return np.empty((dim, dim)), np.empty((9, dim)), np.empty(dim, np.uint32), np.zeros(1, np.int32)
