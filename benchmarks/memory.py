@@ -1,0 +1,41 @@
+"""Print the peak resident memory of large jobs, each in a process of its own. It needs 2 GB of disk."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+WARM = "import elliptope as el; law = el.{}; law.sample(); "
+
+
+def peak_megabytes(*arguments):
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{arguments} failed")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def main():
+    print("| Job | Peak resident memory |\n|---|---|")
+    for law, count, size in [
+        ("LKJ(10)", 10**6, 800),
+        ("FixedAverage(4, (0, 0.5))", 10**6, 128),
+        ("FixedAverage(100, 0.4)", 10**4, 800),
+        ("FixedExpectation(1000, 0.4)", 100, 800),
+    ]:
+        warm = WARM.format(law)
+        peak_megabytes("-c", warm)  # Compile first.
+        extra = peak_megabytes("-c", f"{warm}law.sample({count})") - peak_megabytes("-c", warm) - size
+        print(f"| `{law}.sample({count})` | The output and {extra:z.0f} MB, over the interpreter's own |")
+    streamed = peak_megabytes("-c", WARM.format("LKJ(30)") + "all(len(batch) for batch in law.batches(1_400_000))")
+    print(f"| 10 GB through `batches` | {streamed:.0f} MB |")
+    for suffix in ("npy", "zarr"):
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["-m", "elliptope", "sample", "lkj", "--dim", "30", "-n", "280000", "-o", f"{folder}/d.{suffix}"]
+            print(f"| 2 GB written to .{suffix} | {peak_megabytes(*command):.0f} MB |")
+
+
+if __name__ == "__main__":
+    main()
