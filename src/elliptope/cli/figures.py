@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from elliptope.estimation.result import FitResult
 
 _LARGEST_GRAPH, _MOST_COLUMNS, _MOST_PANELS = 100, 6, 36
-_SERIES_SHOWN, _ROWS_SHOWN = 3, 200
+_SERIES_SHOWN, _ROWS_SHOWN = 3, 60
 
 
 def draws(
@@ -56,7 +56,9 @@ def draws(
             el.plot.marginals(stack, labels=labels, ax=figure.add_subplot(223)).set_title("Each entry")
         else:
             nonzero = has_edges and np.count_nonzero(stack) > count * dim
-            el.plot.pooled(stack, nonzero=nonzero, ax=figure.add_subplot(223)).set_title("All entries together")
+            el.plot.pooled(stack, nonzero=nonzero, ax=figure.add_subplot(223)).set_title(
+                "All edges together" if nonzero else "All entries together"
+            )
         el.plot.averages(stack, weights=weights, labels=labels, ax=figure.add_subplot(224)).set_title(
             "Each draw's average"
         )
@@ -64,8 +66,12 @@ def draws(
 
 def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable]) -> None:
     among = matrix.columns.isin(conflict)
-    with _figure(path, 12, 5.6) as figure:
-        left, right = figure.subplots(1, 2, width_ratios=(5, 4))
+    zoomed = 0 < len(conflict) < len(matrix)
+    with _figure(path, 11 + 4.5 * zoomed, 5.6) as figure:
+        left, *middle, right = figure.subplots(1, 2 + zoomed, width_ratios=(5, *[3.5] * (1 + zoomed)))
+        for ax in middle:
+            el.plot.heatmap(matrix.loc[among, among], ax=ax).set_title("The conflict")
+            ax.set_box_aspect(1)
         el.plot.heatmap(_named(matrix), highlight=np.outer(among, among), ax=left)
         left.set_title("Invalid: the outlined variables conflict" if conflict else "Valid")
         eigenvalues = np.linalg.eigvalsh(np.asarray(matrix))[::-1]
@@ -73,7 +79,7 @@ def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable]) -> N
         right.axhline(0, color="0.5", linewidth=0.8)
         right.plot(ranks[~negative], eigenvalues[~negative], "o", color=line_style(0)["color"], markersize=5)
         right.plot(ranks[negative], eigenvalues[negative], "v", color=line_style(1)["color"], markersize=7)
-        right.set(xlabel="rank", ylabel="eigenvalue", title=f"Eigenvalues: the smallest is {eigenvalues[-1]:.3g}")
+        right.set(xlabel="rank", ylabel="eigenvalue", title=f"The smallest eigenvalue is {eigenvalues[-1]:.3g}")
         right.locator_params(axis="x", integer=True, min_n_ticks=1)
         open_frame(right)
 
@@ -117,10 +123,8 @@ def simulate(path: Path, data: "pd.DataFrame") -> None:
         np.fill_diagonal(sample, 1)
         el.plot.heatmap(_named(with_labels(sample, tuple(data.columns))), ax=left).set_title("Sample correlation")
         head = data.iloc[:_ROWS_SHOWN, :_SERIES_SHOWN]
-        lines = [
-            right.plot(column, ".-", lw=0.8, ms=3, **line_style(k))[0] for k, column in enumerate(head.to_numpy().T)
-        ]
-        legend(right, lines, [shown(name) for name in head.columns])
+        lines = [right.plot(column, marker=".", **line_style(k))[0] for k, column in enumerate(head.to_numpy().T)]
+        legend(right, zip(lines, map(shown, head.columns), strict=True))
         right.set(xlabel="row", title="The first rows of the first variables")
         open_frame(right)
 

@@ -1,14 +1,14 @@
 """The set of all 3 x 3 correlation matrices, drawn as a body in space."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.colors import LightSource, to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
 from elliptope.core.checks import as_count, as_floats
@@ -17,9 +17,6 @@ from elliptope.core.types import FloatArray
 from elliptope.plot.canvas import COLOURS, line_style, new_figure
 from elliptope.plot.inputs import as_levels, named_draws
 from elliptope.plot.text import entry_name, legend, plain
-
-if TYPE_CHECKING:
-    from mpl_toolkits.mplot3d import Axes3D
 
 _ROWS, _COLUMNS = np.triu_indices(3, 1)
 _CORNERS = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
@@ -33,8 +30,8 @@ def elliptope(
     labels: Any = None,
     view: tuple[float, float] = (18, -32),
     max_points: int = 3000,
-    ax: "Axes3D | None" = None,
-) -> "Axes3D":
+    ax: Axes3D | None = None,
+) -> Axes3D:
     """Draw the body 1 + 2xyz - x² - y² - z² ≥ 0 of the valid entries of three variables, with draws inside it.
 
     Parameters
@@ -80,14 +77,14 @@ def elliptope(
         raise InputError(f"view must be an elevation and an azimuth in degrees, got {view!r}.")
     if ax is None:
         ax = new_figure(6, 5.5).add_subplot(projection="3d")
-    elif not isinstance(ax, Axes) or ax.name != "3d":
+    elif not isinstance(ax, Axes3D):
         raise InputError("ax must be three-dimensional. Make it with figure.add_subplot(projection='3d').")
 
     _draw_body(ax)
     keys: list[tuple[Artist, str]] = []
     for index, (name, centre, normal) in enumerate(planes):
         colour = line_style(index)["color"] if draws is None else "0.15"  # Colour is for the draws, if any.
-        look = {"facecolor": to_rgba(colour, 0.3 if draws is None else 0.03), "edgecolor": colour}
+        look: dict[str, Any] = {"facecolor": to_rgba(colour, 0.3 if draws is None else 0.03), "edgecolor": colour}
         ax.add_collection3d(Poly3DCollection([_section(centre, normal)], linewidth=0.9, **look))
         keys += [(Patch(**look), name)] * (draws is None)
     for index, (name, stack) in enumerate(clouds if draws is not None else []):
@@ -96,14 +93,13 @@ def elliptope(
         ax.plot(*points.T, "o", color=colour, markersize=size, markeredgewidth=0, alpha=min(1, 0.5 + size / 14))
         keys += [(Line2D([], [], color=colour, marker="o", linestyle=""), name)] * bool(name)
     if keys:
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "columnspacing": 1, "handletextpad": 0.4}
-        legend(ax, *zip(*keys, strict=True), ncols=2 if len(keys) == 4 else 3, **below)
+        legend(ax, keys, below=2 if len(keys) == 4 else 3, handletextpad=0.4)
 
     ax.set(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1), zlim=(-1.1, 1.1))
     ax.set_box_aspect((1, 1, 1), zoom=0.93)
     ax.view_init(*angles)
     ax.grid(False)
-    for axis, entry in zip((ax.xaxis, ax.yaxis, ax.zaxis), zip(_ROWS, _COLUMNS, strict=True), strict=True):
+    for axis, entry in zip((ax.xaxis, ax.yaxis, ax.zaxis), itertools.combinations(range(3), 2), strict=True):
         name = entry_name(labels, entry)
         axis.set_ticks([-1, 0, 1])
         axis.set_tick_params(pad=-2, labelsize="small")
@@ -116,7 +112,7 @@ def elliptope(
     return ax
 
 
-def _draw_body(ax: "Axes3D") -> None:
+def _draw_body(ax: Axes3D) -> None:
     # A singular matrix is three unit vectors in a plane, so the surface is (cos a, cos b, cos(a + b)).
     a, b = np.meshgrid(np.linspace(0, np.pi, 25), np.linspace(0, 2 * np.pi, 49))
     surface = np.stack([np.cos(a), np.cos(b), np.cos(a + b)], axis=-1)

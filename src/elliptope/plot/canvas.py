@@ -47,7 +47,7 @@ def open_frame(ax: Axes) -> None:
 def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) -> Colorbar:
     """Add a bar that is as tall as the axes, and belongs to them."""
     bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label, **options)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     return bar
 
 

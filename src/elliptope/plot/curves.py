@@ -64,7 +64,7 @@ def feasibility(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         handles += ax.plot(x, middle, marker=_MARKERS[index % len(_MARKERS)], markersize=4, **style)
     ax.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel="density", ylabel="largest feasible edge mean")
     if by is not None:
-        legend(ax, handles, [shown(name) for name in groups])
+        legend(ax, zip(handles, map(shown, groups), strict=True))
     open_frame(ax)
     return ax
 
@@ -112,7 +112,7 @@ def benchmark(
     settings = sorted({setting for scores in groups.values() for setting in scores.index})
     if places:
         names = [shown(place, 18) for place in places]
-        slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 30 else {}
+        slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 30 else {}
         ax.set_xticks(range(len(names)), names, **slant, **plain(*names))
         ax.set_xlim(-0.5, len(names) - 0.5)
     elif len(settings) <= 8:
@@ -126,7 +126,7 @@ def benchmark(
     if all(scores["mean"].isna().all() for scores in groups.values()):
         ax.text(0.5, 0.5, "no result", ha="center", color="0.4", transform=ax.transAxes)
     if by is not None:
-        legend(ax, handles, [shown(name) for name in groups], ncols=1 + (len(groups) > 6))
+        legend(ax, zip(handles, map(shown, groups), strict=True), ncols=1 + (len(groups) > 8))
     open_frame(ax)
     return ax
 

@@ -203,11 +203,12 @@ def _histograms(
         keys += [(Line2D([], [], **style), name)] * bool(name)
     keys += [(ax.axvline(value, color="0.15", linestyle=dashes, linewidth=1.2), name) for name, value, dashes in marks]
     ax.set(xlabel=quantity, ylabel="density")
+    across = 1 + (len(keys) > 6)
     if ax.patches:
-        ax.set_ylim(0, 1.3 * ax.dataLim.y1)  # Room for the legend.
+        ax.set_ylim(0, ax.dataLim.y1 * min(1.6, 1.05 + 0.1 * len(keys) / across))  # Room for the legend.
     else:
         ax.set(yticks=[], ylabel="")
     if keys:
-        legend(ax, [key for key, _ in keys], [name for _, name in keys], note, ncols=1 + (len(keys) > 6))
+        legend(ax, keys, note, ncols=across)
     open_frame(ax)
     return ax

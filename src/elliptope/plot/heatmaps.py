@@ -157,7 +157,7 @@ def _coarsened(values: FloatArray, block: int, *, extremes: bool) -> FloatArray:
         highest, lowest = reduced(np.maximum), reduced(np.minimum)
         return np.where(highest >= -lowest, highest, lowest)
     sizes = np.diff(starts, append=len(values))
-    return reduced(np.add) / np.outer(sizes, sizes)
+    return np.asarray(reduced(np.add) / np.outer(sizes, sizes))
 
 
 def _outline(ax: Axes, marked: BoolArray) -> None:
@@ -168,4 +168,4 @@ def _outline(ax: Axes, marked: BoolArray) -> None:
     rows, columns = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
     x, y = [*x, np.add.outer(columns, [-0.5, -0.5, np.nan])], [*y, np.add.outer(rows, [-0.5, 0.5, np.nan])]
     width = min(2.0, max(0.2, 40 / len(marked)))
-    ax.plot(np.concatenate(x).ravel(), np.concatenate(y).ravel(), color="black", linewidth=width, clip_on=False)
+    ax.plot(np.concatenate(x).ravel(), np.concatenate(y).ravel(), "k", linewidth=width, clip_on=False, zorder=3)

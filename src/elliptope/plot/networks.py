@@ -63,7 +63,7 @@ def graph_and_matrix(matrix: Any, *, layout: str = "spring", ax: Any = None) -> 
     checked = _read_network(matrix, layout)
     if ax is None:
         ax = new_figure(11, 5).subplots(1, 2)
-    elif not np.iterable(ax) or len(ax) != 2:
+    elif not isinstance(ax, list | tuple | np.ndarray) or len(ax) != 2:
         raise InputError("ax must be a pair of Axes, such as figure.subplots(1, 2).")
     left, right = map(flat_axes, ax)
     _draw_network(left, *checked, layout)
@@ -102,7 +102,15 @@ def _draw_network(
         scale = Normalize(-limit, limit)
         lines = LineCollection(segments, array=strengths[order], cmap=CORRELATION_MAP, norm=scale, linewidths=widths)
     ax.add_collection(lines)
-    ax.scatter(*places.T, s=np.clip(1200 / dim, 2, 50), color="0.15", edgecolors="white", linewidths=0.5, zorder=3)
+    ax.scatter(
+        places[:, 0],
+        places[:, 1],
+        s=np.clip(1200 / dim, 2, 50),
+        color="0.15",
+        edgecolors="white",
+        linewidths=0.5,
+        zorder=3,
+    )
     if dim <= _MOST_NAMED and (labels is not None or values is not None):
         names = variable_names(labels, dim, 18)
         look = {"ha": "center", "fontsize": "small", "textcoords": "offset points", **plain(*names)}

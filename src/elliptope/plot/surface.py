@@ -102,7 +102,11 @@ def likelihood(
     keys: list[tuple[Artist, str]] = []
     for kind, marker in _MARKERS.items():
         if (chosen := kinds == kind).any():
-            look = {"color": "white", "markeredgecolor": "black", "markersize": 15 if marker == "*" else 8}
+            look: dict[str, Any] = {
+                "color": "white",
+                "markeredgecolor": "black",
+                "markersize": 15 if marker == "*" else 8,
+            }
             keys.append((ax.plot(*place(matrices[chosen]), marker, zorder=4, clip_on=False, **look)[0], kind))
     if run is not None:
         x, y = place(run.path)
@@ -111,8 +115,7 @@ def likelihood(
         )
         keys.append((ax.plot(x, y, ".-", color=COLOURS[1], linewidth=1.3)[0], f"Newton: {_ending(run, best)}"))
     if keys:
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "ncols": 2}
-        legend(ax, [key for key, _ in keys], [name for _, name in keys], **below)
+        legend(ax, keys, below=2)
     return ax
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -41,8 +41,15 @@ def plain(*texts: str) -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], title: str = "", **options: Any) -> None:
-    """Add a legend. Naming the handles here keeps a name with a leading underscore, which Matplotlib would drop."""
+def legend(ax: Axes, keys: Iterable[tuple[Artist, str]], title: str = "", *, below: int = 0, **options: Any) -> None:
+    """Add a legend, in `below` columns under the axes if that is not 0.
+
+    Naming the handles here keeps a name with a leading underscore, which Matplotlib would drop.
+    """
+    handles, names = zip(*keys, strict=True)
+    if below:
+        drop = 0 if ax.name == "3d" else -0.15
+        options |= {"loc": "upper center", "bbox_to_anchor": (0.5, drop), "ncols": below, "columnspacing": 1}
     options = {"loc": "best", "fontsize": "small", "title_fontsize": "small", "edgecolor": "none"} | options
     box, properties = ax.legend(handles, names, title=title, **options), plain(title, *names)
     for text in (*box.get_texts(), box.get_title()):
