@@ -1,4 +1,4 @@
-"""Graph inference, scores and the benchmark, beside plain NumPy, SciPy, statsmodels and scikit-learn."""
+"""Graph inference, scores and the benchmark, beside plain NumPy, SciPy, NetworkX and scikit-learn."""
 
 import functools
 import importlib.util
@@ -8,7 +8,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 from harness import Comparison, process
-from scipy import stats
+from scipy import fft, stats
 
 import elliptope as el
 
@@ -31,6 +31,11 @@ def scipy_bh(data):
     graph = nx.empty_graph(dim)
     graph.add_weighted_edges_from(zip(rows[found].tolist(), columns[found].tolist(), r[found].tolist(), strict=True))
     return graph
+
+
+def with_autocorrelations(data):
+    """The plain tests, and the least that a check of autocorrelation adds."""
+    return scipy_bh(data), fft.irfft(np.abs(fft.rfft((data - data.mean(axis=0)).T)) ** 2)
 
 
 def networkx_percolation(data):
@@ -59,12 +64,15 @@ def one_data_set():
     for n, dim in [(300, 20), (1200, 90), (2000, 1000), (100_000, 30)]:
         truth = el.PartialOrthogonal(el.graphs.erdos_renyi(dim, 8 / dim, rng=dim)).sample(rng=n)
         data, series = (el.simulate(truth, n, rng=1, autocorrelation=lag) for lag in (0, 0.6))
-        size, peer = f"{n} x {dim}", "SciPy, with no check of autocorrelation"
-        yield Comparison(f"infer_graph bh, {size}", call(infer, data, "bh"), peer, call(scipy_bh, data))
+        size, peer = f"{n} x {dim}", "SciPy, plus autocorrelations by FFT"
+        yield Comparison(f"infer_graph bh, {size}", call(infer, data, "bh"), peer, call(with_autocorrelations, data))
         given = call(infer, data, "bh", n_effective=n)
         yield Comparison(f"infer_graph bh, n_effective given, {size}", given, "SciPy", call(scipy_bh, data))
         yield Comparison(
-            f"infer_graph bh, autocorrelated, {size}", call(infer, series, "bh"), peer, call(scipy_bh, series)
+            f"infer_graph bh, autocorrelated, {size}",
+            call(infer, series, "bh"),
+            peer,
+            call(with_autocorrelations, series),
         )
         if dim <= 90 and n < 10_000:
             ours = call(infer, data, "percolation")

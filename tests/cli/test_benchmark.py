@@ -1,4 +1,5 @@
 import inspect
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,12 @@ def test_a_cluster_runs_the_users_function_and_law(client):
     assert remote.equals(el.recovery.benchmark(**options))
 
 
+def test_a_method_that_cannot_travel_is_refused(client):
+    lock = threading.Lock()
+    with pytest.raises(el.InputError, match="pickled"):
+        el.recovery.benchmark(truths=np.eye(2), method=lambda data: lock, scheduler=client.scheduler.address)
+
+
 @pytest.mark.parametrize(
     ("text", "edge_mean"),
     [
@@ -94,10 +101,11 @@ def test_truths_are_read_as_graphs_or_matrices(cli, text, edge_mean):
     [
         ("1,0.5,0\n0.4,1,0.3\n0,0.3,1\n", "symmetric"),
         ("1,0.5,\n0.5,1,0.3\n,0.3,1\n", "Write 0 where there is no edge"),
+        ("source,target\n", "no nodes"),
         ("4,0.5,0\n0.5,2,0.3\n0,0.3,1\n", "from_covariance"),
     ],
 )
-def test_a_damaged_matrix_is_not_taken_for_a_list_of_edges(cli, text, message):
+def test_a_damaged_truth_is_refused_for_its_own_fault(cli, text, message):
     Path("truth.csv").write_text(text)
     outcome = cli("benchmark", "--truths", "truth.csv")
     assert outcome.status == 2

@@ -182,6 +182,7 @@ def test_any_accepted_grid_gives_every_row(model, dim, density, bound, n, partia
         ({"model": "ring"}, "one of 'erdos_renyi'"),
         ({"density": [0.5, 50]}, "from 0 to 1"),
         ({"density": []}, "density is empty"),
+        ({"n": 10**400}, "at most"),
         ({"n": 2}, "at least 3"),
         ({"method": ["bh", "bh"]}, "Two methods are called 'bh'"),
         ({"autocorrelation": 1}, "below 1"),

@@ -1,6 +1,5 @@
 """``elliptope benchmark``: score methods of graph inference against known graphs."""
 
-import contextlib
 import math
 import re
 import secrets
@@ -160,6 +159,7 @@ def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
 
     if path.suffix.lower() == ".graphml":
         return read_graph(path)
+    matrix = None
     try:
         matrix = el.read_matrix(path, sheet=sheet, cell_range=cell_range)
         gaps = matrix.isna().to_numpy()
@@ -168,13 +168,15 @@ def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
         if len(matrix) == 2 and matrix.to_numpy().max() > 1:  # Two edges between numbered nodes.
             as_unit_diagonal(matrix, str(path))
         return matrix
-    except InputError:
-        with contextlib.suppress(InputError):
+    except InputError as not_a_matrix:
+        try:
             graph = read_graph(path, sheet=sheet, cell_range=cell_range)
-            # Three columns of a damaged matrix can pass for weighted edges, but their nodes are then decimals.
-            if not any(re.fullmatch(r"[-+]?0?[.,]\d+", str(node)) for node in graph):
-                return graph
-        raise
+        except InputError as not_a_graph:
+            raise (not_a_graph if matrix is None else not_a_matrix) from None
+        # Three columns of a damaged matrix can pass for weighted edges, but their nodes are then decimals.
+        if any(re.fullmatch(r"[-+]?0?[.,]\d+", str(node)) for node in graph):
+            raise
+        return graph
 
 
 def _report(table: "pd.DataFrame", own: dict[str, Any], seed: int, output: Path | None, as_json: bool) -> None:

@@ -31,6 +31,7 @@ _DENSITIES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _BOUNDS = (0.1, 0.2, 0.3, 0.4, 0.5)
 _BLOCK_ENTRIES, _LARGEST_BLOCK = 2**17, 50
 _BYTES_PER_ROW = 400
+_MOST_ROWS = 1e15
 
 
 def benchmark(
@@ -119,6 +120,8 @@ def benchmark(
     methods = _named_methods(method, settings)
     cells = _cells(model, dim, density, min_edge_mean, truths)
     sizes = list(dict.fromkeys(as_count(size, "n", minimum=FEWEST_ROWS) for size in _axis(n, "n")))
+    if max(sizes) > _MOST_ROWS:
+        raise InputError(f"n must be at most {_MOST_ROWS:g}. Ask for fewer observations.")
     graphs, replicates = as_count(graphs, "graphs", minimum=1), as_count(replicates, "replicates", minimum=1)
     lag, workers = as_real(autocorrelation, "autocorrelation"), worker_count(workers)
     if not -1 < lag < 1:
@@ -182,8 +185,14 @@ def _run(
         if scheduler is None:
             run_tasks(lambda index: keep(index, task(index)), len(steps), workers)
         else:
-            for finished in run_on_cluster(scheduler, task, len(steps)):
-                keep(*finished)
+            try:
+                for finished in run_on_cluster(scheduler, task, len(steps)):
+                    keep(*finished)
+            except TypeError as error:
+                raise InputError(
+                    f"Cannot send the work to a cluster: {error.args[0]}. Give the scheduler's address as text, "
+                    "and use methods and truths that can be pickled."
+                ) from error
     return [results[index] for index in range(len(steps))]
 
 
