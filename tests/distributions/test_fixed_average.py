@@ -6,7 +6,8 @@ from scipy import stats
 from support import FALSE_ALARM, assert_valid, same_law, upper
 
 import elliptope as el
-from elliptope.distributions import bridge, fixed_average
+from elliptope.distributions import fixed_average
+from elliptope.distributions.polygon import bridge
 
 WEIGHTS = {
     "equal": lambda dim: np.ones(dim),

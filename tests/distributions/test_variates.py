@@ -4,7 +4,7 @@ import pytest
 from scipy import special, stats
 from support import FALSE_ALARM
 
-from elliptope.distributions.tilted_cosine import acceptance_table, log_acceptance, tilted_cosine
+from elliptope.distributions.polygon.tilted_cosine import acceptance_table, log_acceptance, tilted_cosine
 from elliptope.distributions.variates import chi, gamma_pair, permutations
 
 COUNT = 400_000

@@ -14,9 +14,9 @@ from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix
 from elliptope.core.types import Dim, FloatArray, IntArray
 from elliptope.distributions.averaged import AveragedDistribution
-from elliptope.distributions.bridge import draw_angles
-from elliptope.distributions.partial_sums import WEIGHT, rows_from_steps
-from elliptope.distributions.polygons import LEAD, LONGEST, SLACK
+from elliptope.distributions.polygon.bridge import draw_angles
+from elliptope.distributions.polygon.partial_sums import WEIGHT, rows_from_steps
+from elliptope.distributions.polygon.walks import LEAD, LONGEST, SLACK
 from elliptope.distributions.variates import as_shape
 
 _LARGEST_ETA = 1e9

@@ -9,7 +9,7 @@ from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix
 from elliptope.core.types import Dim, FloatArray, IntArray
 from elliptope.distributions.averaged import AveragedDistribution
-from elliptope.distributions.partial_sums import COSINE, SINE, WEIGHT, rows_from_steps
+from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT, rows_from_steps
 from elliptope.distributions.variates import as_shape, cosine_and_sine, gamma_pair, permutations
 
 

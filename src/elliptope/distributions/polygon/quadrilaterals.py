@@ -14,8 +14,8 @@ import numpy as np
 
 from elliptope.core.jit import kernel
 from elliptope.core.types import FloatArray
-from elliptope.distributions.partial_sums import COSINE, SINE, WEIGHT
-from elliptope.distributions.polygons import LEAD, LONGEST, SLACK, closing_angle
+from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT
+from elliptope.distributions.polygon.walks import LEAD, LONGEST, SLACK, closing_angle
 from elliptope.distributions.variates import cosine_and_sine
 
 
