@@ -45,7 +45,11 @@ OBSERVATIONS = {
     "tenors": (table("1,2,10"), [1, 2, 10], COUNTED),
     "tenors and dates": (table("Date,0.1,2,10", DATES), [0.1, 2, 10], STAMPS),
     "mixed tenors": (table("1,2,10+"), ["1", "2", "10+"], COUNTED),
-    "title, notes and total": ("Returns\n\n" + table("date,A,B,C", DATES) + "Total,1,2,3\n\nSource: me\n", NAMES, STAMPS),
+    "title, notes and total": (
+        "Returns\n\n" + table("date,A,B,C", DATES) + "Total,1,2,3\n\nSource: me\n",
+        NAMES,
+        STAMPS,
+    ),
     "total without an index": (table("A,B,C") + "Total,2,3\n", NAMES, COUNTED),
     "details above and below": ("By,me\nRows,4\n\n" + table("date,A,B,C", DATES) + "\nRows,4\n", NAMES, STAMPS),
     "units": (table("date,A,B,C\n,(%),(bp),(EUR)", DATES), NAMES, STAMPS),

@@ -102,7 +102,8 @@ LAYOUTS = {
         NAMES,
     ),
     "SPSS with ranks": (
-        ";;;A;B;C\nSpearman's rho;A;Correlation Coefficient;1,000;,500**;-,250\n;;Sig. (2-tailed);.;,000;,012\n;;N;9;9;9\n"
+        ";;;A;B;C\nSpearman's rho;A;Correlation Coefficient;1,000;,500**;-,250\n"
+        ";;Sig. (2-tailed);.;,000;,012\n;;N;9;9;9\n"
         ";B;Correlation Coefficient;,500**;1,000;,100\n;;Sig. (2-tailed);,000;.;,322\n;;N;9;9;9\n"
         ";C;Correlation Coefficient;-,250;,100;1,000\n;;Sig. (2-tailed);,012;,322;.\n;;N;9;9;9\n",
         NAMES,
@@ -182,7 +183,9 @@ def test_real_asymmetry_is_refused_on_any_scale(read, text):
 
 
 @pytest.mark.parametrize("options", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "na_rep": "NA"}, {"sep": " "}])
-@pytest.mark.parametrize("names", [[f"{k:03}" for k in range(90)], [f"Risk {k}" for k in range(90)]], ids=["0", "a"])
+@pytest.mark.parametrize(
+    "names", [[f"{k:03}" for k in range(90)], [*(f"Risk {k}" for k in range(89)), "NA"]], ids=["0", "a"]
+)
 def test_large_files_keep_every_digit_and_label(read, options, names):
     values = np.corrcoef(np.random.default_rng(0).standard_normal((90, 200)))
     values = np.minimum(values, values.T)
@@ -226,14 +229,18 @@ def grid(r):
 
 
 def test_the_one_matrix_of_a_workbook_is_found(workbook):
-    path = workbook(Cover=[["Report"], ["Version", 3]], Data=[["x", "y"], [1, 2], [3, 4], [5, 7]], Base=grid(0.5), Hidden=grid(0.1))
+    path = workbook(
+        Cover=[["Report"], ["Version", 3]], Data=[["x", "y"], [1, 2], [3, 4], [5, 7]], Base=grid(0.5), Hidden=grid(0.1)
+    )
     assert el.read_matrix(path).loc["A", "B"] == 0.5
     assert el.read_matrix(path, sheet="hidden").loc["A", "B"] == 0.1
 
 
 def test_several_matrices_are_listed_and_can_be_chosen(workbook):
     path = workbook(Base=grid(0.5), Stress=grid(0.9) + grid(0.8))
-    with pytest.raises(el.InputError, match="'Base', range B2:D4; sheet 'Stress', range B2:D4; sheet 'Stress', range B6:D8"):
+    with pytest.raises(
+        el.InputError, match="'Base', range B2:D4; sheet 'Stress', range B2:D4; sheet 'Stress', range B6:D8"
+    ):
         el.read_matrix(path)
     assert el.read_matrix(path, sheet="Base").loc["A", "B"] == 0.5
     assert el.read_matrix(path, sheet="Stress", cell_range="$b$6:$D$8").loc["A", "B"] == 0.8
@@ -259,7 +266,12 @@ def test_numpy_files(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}]))
     with (tmp_path / "huge.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (30_001,) * 2})
-    causes = {"two.npz": "'A', 'B'", "stack.npy": "2 matrices", "objects.npy": "Cannot read", "huge.npy": "limit is 30,000"}
+    causes = {
+        "two.npz": "'A', 'B'",
+        "stack.npy": "2 matrices",
+        "objects.npy": "Cannot read",
+        "huge.npy": "limit is 30,000",
+    }
     for name, cause in causes.items():
         with pytest.raises(el.InputError, match=cause):
             el.read_matrix(tmp_path / name)

@@ -119,7 +119,14 @@ def assert_read_or_refused(path):
 
 
 @pytest.mark.parametrize(
-    "text", ["\t\t1\n-\n,\n", ",1,2,10\nPearson", "0,1,2\n1,0.5,-0.25\n0.5,1e308", "1,2\n3,1e999\n1e999,4", "Date,0.1,2\n2024-01-31,0.|"]
+    "text",
+    [
+        "\t\t1\n-\n,\n",
+        ",1,2,10\nPearson",
+        "0,1,2\n1,0.5,-0.25\n0.5,1e308",
+        "1,2\n3,1e999\n1e999,4",
+        "Date,0.1,2\n2024-01-31,0.|",
+    ],
 )
 def test_what_fuzzing_found(tmp_path, text):
     (tmp_path / "m.csv").write_text(text)
@@ -127,7 +134,24 @@ def test_what_fuzzing_found(tmp_path, text):
 
 
 SAMPLES = [path.read_bytes() for path in sorted((Path(__file__).parent / "formats").glob("*/*"))]
-PIECES = [b",", b";", b"\n", b"\t", b" ", b'"', b"1", b"0.5", b"-", b"A", b"NA", b"#REF!", b"1e999", b"\xff", b"\0", b""]
+PIECES = [
+    b",",
+    b";",
+    b"\n",
+    b"\t",
+    b" ",
+    b'"',
+    b"1",
+    b"0.5",
+    b"-",
+    b"A",
+    b"NA",
+    b"#REF!",
+    b"1e999",
+    b"\xff",
+    b"\0",
+    b"",
+]
 
 
 @QUICK

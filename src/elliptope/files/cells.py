@@ -9,12 +9,14 @@ from elliptope.core.types import Labels
 
 DASHES = frozenset({"-", "--", "---", "–", "—", "−"})
 MISSING = frozenset({"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "?", "."})
+ISO_DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 _NUMBER = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?[$€£]?(?P<digits>[.,]?[0-9][0-9.,' ]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
     r" ?(?P<percent>%)?[$€£]?(?(open)\)|(?P<minus>-)?) ?[*†‡]*"
 )
 _PLAIN = re.compile(r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?")
+_WHOLE = re.compile("0|-?[1-9][0-9]{0,17}")
 _SPELLINGS = {
     ".": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+)(?:\.[0-9]*)?"),
     ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+)(?:,[0-9]*)?"),
@@ -33,7 +35,9 @@ def _possible_marks(digits: str) -> list[str]:
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """Return the decimal marks that these cells prove: 0,5 proves the comma, and 1,234 proves nothing."""
-    matches = (_match_number(text.strip()) for text in set(texts))
+    texts = list(texts)
+    samples = ([text for text in texts if mark in text][-100:] for mark in _SPELLINGS)
+    matches = (_match_number(text.strip()) for sample in samples for text in sample)
     return {marks[0] for match in matches if match and len(marks := _possible_marks(match["digits"])) == 1}
 
 
@@ -45,7 +49,7 @@ def parse_number(text: str, mark: str | None = None) -> float:
     """
     if mark != "," and _PLAIN.fullmatch(text):
         return float(text)
-    match = _match_number(text) if len(text) < 400 else None
+    match = _match_number(text) if len(text) < 400 and not text[:1].isalpha() else None
     if match is None or (match["sign"] and (match["open"] or match["minus"])):
         return math.nan
     digits = match["digits"]
@@ -76,11 +80,11 @@ def label_key(text: str) -> str:
 
 def typed_labels(texts: Sequence[str]) -> Labels:
     """Return labels as numbers if all of them would be written back the same, and otherwise as text."""
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
+    if all(map(_WHOLE.fullmatch, texts)):
         return tuple(map(int, texts))
     if all(_PLAIN.fullmatch(text) and number_text(float(text)) == text for text in texts):
         return tuple(map(float, texts))
-    return tuple(unicodedata.normalize("NFC", text) for text in texts)
+    return tuple(texts)
 
 
 def escape(text: str) -> str:

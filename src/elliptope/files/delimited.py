@@ -43,8 +43,8 @@ def read_delimited(path: Path) -> Sheet:
     records, head, cells = _records(lines, delimiter), [], 0
     for record in records:
         head.append(record)
-        cells += len(record)
-        if cells > _HEAD_CELLS and len(head) >= 5:
+        cells += len(record) - record.count("")
+        if cells > _HEAD_CELLS and len(head) >= 3:
             break
     if delimiter == " ":
         _uncomment(head)
@@ -60,15 +60,19 @@ def read_delimited(path: Path) -> Sheet:
     height = len(head) + (0 if body is None else len(body))
     sheet = Sheet.blank(str(path), None, mark, height, max(map(len, head), default=0))
     for row, record in enumerate(head):
-        sheet.fill((row, slice(len(record))), list(map(unescape, record)))
+        sheet.fill((row, slice(len(record))), _unescaped(record))
     if body is not None:
         below = slice(len(head), None)
         numeric = np.array([dtype.kind in "fiu" for dtype in body.dtypes])
         sheet.fill_numbers((below, np.flatnonzero(numeric)), body.loc[:, numeric].to_numpy(np.float64))
         for column in np.flatnonzero(~numeric).tolist():
-            cells_below = body[column].to_numpy(object, na_value="")
-            sheet.fill((below, column), [unescape(str(cell)) for cell in cells_below])
+            texts = list(map(str, body[column].to_numpy(object, na_value="").tolist()))
+            sheet.fill((below, column), _unescaped(texts))
     return sheet
+
+
+def _unescaped(texts: list[str]) -> list[str]:
+    return list(map(unescape, texts)) if "'" in "".join(texts) else texts
 
 
 class _Lines:
@@ -103,9 +107,9 @@ def _decode(raw: bytes, path: Path) -> str:
 def _delimiter(text: str) -> str:
     from clevercsv import Detector
 
-    lines = itertools.islice((line for line in _Lines(text) if line.strip() and not line.startswith("# ")), 12)
-    sample = re.sub(r'"[^"]*"|{.*}', "x", "".join(lines))
-    sample = "\n".join(re.sub(" +", " ", line[:200].strip(" ")) for line in sample.splitlines())
+    lines = itertools.islice((line for line in _Lines(text) if not line.isspace() and not line.startswith("# ")), 12)
+    sample = re.sub(r'"[^"]*"', "x", "".join(lines))
+    sample = "\n".join(re.sub(" +{.*| +", " ", line[:200]).strip(" ") for line in sample.split("\n")).rstrip("\n")
     dialect = Detector().detect(sample, delimiters=",;\t| ")
     return str((dialect and dialect.delimiter) or ",")
 
@@ -147,6 +151,8 @@ def _read_in_bulk(
     labels = {0} if len(columns) > 50 else set()
     for record in head[len(head) // 2 :][-50:]:
         labels |= {column for column, cell in enumerate(record[:10]) if _LABEL.match(cell) and cell not in _GAPS}
+    spells_gaps = any(not set(_GAPS[1:]).isdisjoint(record[1:]) for record in head[1:])
+    gaps = {column: [""] if column in labels else _GAPS for column in columns} if spells_gaps else [""]
     # A first row of full width keeps pandas from taking the surplus cells of a wider row for an index.
     source = io.BytesIO(b"\n".join([delimiter.join("0" * len(columns)).encode(), text[start:].encode()]))
     try:
@@ -157,7 +163,7 @@ def _read_in_bulk(
             decimal=mark or ".",
             dtype=dict.fromkeys(labels, object),
             keep_default_na=False,
-            na_values={column: [""] if column in labels else _GAPS for column in columns},
+            na_values=gaps,
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,

@@ -45,6 +45,8 @@ class Table:
             return None
         column = self.side if column is None else column
         texts = self.sheet.texts[self.rows, column].tolist()
+        if all(texts):
+            return list(texts)
         return [text or self.sheet.text(row, column) for row, text in zip(self.rows.tolist(), texts, strict=True)]
 
     def describe(self) -> str:

@@ -1,6 +1,5 @@
 """Read a table of observations."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
-from elliptope.files.cells import DASHES, typed_labels
+from elliptope.files.cells import DASHES, ISO_DATE, typed_labels
 from elliptope.files.layout import Table, find_table, without_totals
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_array, read_sheets, require_variables
 from elliptope.files.sheet import MARKER, NUMBER, WORD, Sheet
@@ -82,8 +81,8 @@ def _index(table: Table) -> "pd.Index[Any] | None":
     for column in table.label_columns:
         texts = table.row_names(column) or []
         level = pd.Index(typed_labels(texts))
-        if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", texts[0]):
+        if ISO_DATE.match(texts[0]):
             with suppress(ValueError):
-                level = pd.to_datetime(level, format="ISO8601")
+                level = pd.to_datetime(level, format="ISO8601", cache=False)
         levels.append(level.rename(None if table.header is None else table.sheet.text(table.header, column) or None))
     return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0] if levels else None

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from elliptope.core.errors import InputError
 from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.files.cells import DASHES, MISSING, number_text, parse_number
+from elliptope.files.cells import DASHES, ISO_DATE, MISSING, number_text, parse_number
 
 BLANK, NUMBER, MARKER, WORD = range(4)
 """The kinds of cell. A marker is a dash, or a word such as NA that can stand for a missing value.
@@ -53,11 +53,14 @@ class Sheet:
 
     def fill(self, where: Any, texts: Sequence[str]) -> None:
         """Put texts into part of a row or a column."""
-        texts = [normalize("NFC", text).strip() for text in texts]
+        if not "".join(texts).isascii():
+            texts = [normalize("NFC", text) for text in texts]
+        self.texts[where] = np.array(texts := list(map(str.strip, texts)), object)
+        if all(map(ISO_DATE.match, texts)):
+            self.kinds[where] = WORD
+            return
         parsed = {text: _read_cell(text, self.mark) for text in set(texts)}
-        self.texts[where] = np.array(texts, object)
-        self.kinds[where] = [parsed[text][0] for text in texts]
-        self.numbers[where] = [parsed[text][1] for text in texts]
+        self.kinds[where], self.numbers[where] = zip(*map(parsed.__getitem__, texts), strict=True)
 
     def fill_numbers(self, where: Any, numbers: FloatArray) -> None:
         self.numbers[where] = numbers

@@ -18,6 +18,8 @@ from elliptope.solvers.completion_system import NewtonSystem
 _MAX_STEPS = 400
 _CENTRED = 0.7
 """The shift is lowered once no eigenvalue of X changes by more than this share in a Newton step."""
+_SMALL_SHIFT = 1e-4
+"""Below this shift the path is followed closely, since the end may be singular."""
 _TOLERANCE = 1e-7
 """A step with this decrement is the last. It leaves an error of about its square."""
 
@@ -40,26 +42,30 @@ def complete_by_newton(values: FloatArray, *, optimise: bool) -> Completion:
             whiten = np.linalg.inv(factor)
             inverse = whiten.T @ whiten
             system.move_to(shifted, inverse)
-            change = system.solve(inverse, 0.1 if shift > floor else min(0.1, max(previous, 1e-3)))
+            careful = shift < _SMALL_SHIFT
+            change = system.solve(inverse, min(0.1, max(previous, 1e-3)) if careful else 0.1)
             stretches = np.linalg.eigvalsh(whiten @ change @ whiten.T)
             decrement = float(np.linalg.norm(stretches))
 
             # Near a singular matrix, rounding error puts a floor under the decrement.
             noise = 8 * math.ulp(1) * math.sqrt(dim) * float(np.trace(inverse))
-            if shift <= floor and decrement < max(_TOLERANCE, noise):
+            settled = decrement < max(_TOLERANCE, noise) or (decrement < 1e-3 and decrement > 0.7 * previous and shift)
+            if shift <= floor and settled:
                 if shift or noise > 0.1:
                     return Completion(matrix, -math.inf, step, decrement)
                 log_determinant = 2 * np.log(factor.diagonal()).sum() + np.log1p(stretches).sum()
                 return Completion(matrix + change, float(log_determinant), step, decrement)
-            if shift > floor and np.abs(stretches).max() < _CENTRED:
-                _refute(values, inverse - inverse @ change @ inverse)
-                # Follow the tangent of the path, on top of the Newton step.
-                tangent = system.solve(inverse @ inverse, 0.1)
-                reach = _reach(whiten, change, tangent - identity)
-                fall = shift if reach * 0.9 > shift else min(0.8 * reach, shift - floor / 2)
-                matrix, shift, previous = matrix + change + fall * tangent, shift - fall, math.inf
-            else:
+            if shift <= floor or np.abs(stretches).max() > _CENTRED or (careful and not settled):
                 matrix, previous = matrix + _best_length(stretches) * change, decrement
+            else:
+                _refute(values, inverse - inverse @ change @ inverse)
+                matrix, tangent = matrix + change, system.solve(inverse @ inverse, 1e-8 if careful else 0.1)
+                # The path ends in a straight line, so its tangent finds a singular end before rounding error can.
+                if careful and abs(np.linalg.eigvalsh(matrix + shift * tangent)[0]) <= floor:
+                    return Completion(matrix + shift * tangent, -math.inf, step, decrement)
+                reach = _reach(whiten, change, tangent - identity)
+                fall = shift if reach * 0.9 > shift else min((0.9 if careful else 0.8) * reach, shift - floor / 2)
+                matrix, shift, previous = matrix + fall * tangent, shift - fall, math.inf
             advance(1)
     raise ConvergenceError(
         "The completion did not converge: the known entries leave almost no room for a valid matrix. "
