@@ -39,9 +39,10 @@ def monodromy(dim, rng):
     idle = 0
     # A loop moves few of a small set's solutions, and is cheap there.
     while idle < max(3, 2000 // len(solutions)):
-        loop = [origin + 2 * (homotopy.random_moments(dim, rng) - origin) for _ in range(2)]
+        loop = [origin + 3 * (homotopy.random_moments(dim, rng) - origin) for _ in range(2)]
         both = np.concatenate([solutions, carry(solutions, origin, *loop, origin)])
-        known, solutions = len(solutions), carry(both, origin, origin)
+        [polished], [errors] = track(both, origin, origin[None], care=2.0)
+        known, solutions = len(solutions), distinct(polished, errors)
         idle = 0 if len(solutions) > known else idle + 1
     return origin, solutions
 

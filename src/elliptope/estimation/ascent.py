@@ -23,7 +23,8 @@ from elliptope.estimation.proof import CONCAVE_WITHIN
 _TOLERANCE = 1e-10
 _FLAT = 1e-8
 """Curvature above minus this is no way off a stationary point."""
-_MOST_STEPS = 1000
+_PATIENCE = 80
+_MOST_STEPS = 500
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -64,29 +65,29 @@ class Landscape:
     def climb(self, start: Array | None = None) -> Summit | None:
         """Return a local maximum, or None if `start` is not positive definite."""
         with progress("Climbing the likelihood", None) as advance:
-            point, taken = self._first_point(advance) if start is None else (self.point(start), 0)
+            point, total = self._first_point(advance) if start is None else (self.point(start), 0)
             if point is None:
                 return None
-            settled = 0
-            for steps in range(taken, _MOST_STEPS):
-                advance(1)
-                descent = point.project(point.whitened - self.identity)
-                slope = norm(self.xp, descent)
-                # Within the noise, steps still refine the well-conditioned directions.
-                settled = settled + 1 if slope <= point.noise else 0
-                if slope > _TOLERANCE and settled < 3:
-                    step, _ = point.conjugate_gradients(descent, min(0.3, max(slope, 0.1 * _TOLERANCE / slope)), 1.0)
-                    moved = point.search(step, inner(self.xp, step, descent))
-                elif (moved := point.leave_saddle()) is None:
-                    return Summit(point.matrix, point.divergence, steps, point.whitened)
-                if moved is None:
-                    break
-                point = moved
-        raise ConvergenceError(
-            f"The likelihood's slope is still {slope:.2g} after {steps} steps. The moments are close to singular or "
-            "far off scale: drop a variable that others nearly determine, or check the scale.",
-            point.matrix,
-        )
+            point, steps, arrived = point.ascend(_PATIENCE, _TOLERANCE, advance)
+            if not arrived:
+                point, more = self._follow_ridges(point, advance)
+                total += steps + more
+                point, steps, arrived = point.ascend(_MOST_STEPS, _TOLERANCE, advance)
+        if not arrived:
+            raise ConvergenceError(f"The likelihood was still rising after {total + steps} steps.", point.matrix)
+        return Summit(point.matrix, point.divergence, total + steps, point.whitened)
+
+    def _follow_ridges(self, point: "_Point", advance: Callable[[int], None]) -> "tuple[_Point, int]":
+        """Solve for S + δI as δ falls. Near a singular R only short steps are possible, so travel away from it."""
+        total, ridge = 0, 1e-2
+        matrix = self.tidy(point.matrix / (1 + ridge)) if ridge * point.precision_trace > 1 else point.matrix
+        while ridge * point.precision_trace > 1:
+            smoothed = Landscape(self.moments + ridge * self.identity).point(matrix)
+            if smoothed is None:
+                break
+            smoothed, steps, _ = smoothed.ascend(_PATIENCE, 1e-3 * ridge, advance)
+            matrix, total, ridge = smoothed.matrix, total + steps, ridge / 10
+        return self.point(matrix) or point, total
 
     def _first_point(self, advance: Callable[[int], None]) -> "tuple[_Point | None, int]":
         """Fisher scoring from S itself, R ← S - RΛR, for as long as it converges fast without a line search."""
@@ -122,7 +123,8 @@ class _Point:
         self._root = inverse @ landscape.root
         trace = inner(xp, self._root, self._root)
         self.divergence = trace + log_det(xp, factor) - landscape.log_det - landscape.dim
-        self.noise = 4 * _EPSILON * inner(xp, inverse, inverse) * max(1.0, trace / landscape.dim)
+        self.precision_trace = inner(xp, inverse, inverse)
+        self.noise = 4 * _EPSILON * self.precision_trace * max(1.0, trace / landscape.dim)
         """How much rounding R's entries changes the gradient."""
 
     @cached_property
@@ -138,46 +140,82 @@ class _Point:
             raise ConvergenceError("The estimate is singular to rounding. Check the scale of the data.", self.matrix)
         return triangular_inverse(self.xp, factor)
 
-    def project(self, step: Array) -> Array:
-        """Return the nearest U for which LUL' has a zero diagonal."""
-        diagonal = self.xp.vecdot(self.factor @ step, self.factor)
-        return step - (self.factor.mT * ((self._normals @ diagonal) @ self._normals)) @ self.factor
+    def project(self, half: Array) -> Array:
+        """Return the U nearest to half + half' for which LUL' has a zero diagonal.
 
-    def conjugate_gradients(self, rhs: Array, tolerance: float, reach: float) -> tuple[Array, Array | None]:
-        """Solve for Newton's step, stopping at negative curvature or at the length `reach` (Steihaug 1983).
+        U is exactly symmetric. Conjugate gradients would amplify any asymmetry that rounding left.
+        """
+        diagonal = self.xp.vecdot(self.factor @ half, self.factor)
+        half = half - (self.factor.mT * ((self._normals @ diagonal) @ self._normals)) @ self.factor
+        return half + half.mT
 
-        Also return the direction of negative curvature, if one was met.
+    @cached_property
+    def descent(self) -> Array:
+        # Projecting twice removes the rounding error of a large normal part.
+        once = self.project((self.whitened - self.landscape.identity) / 2)
+        return once if self.noise < _TOLERANCE / 100 else self.project(once / 2)
+
+    def ascend(self, limit: int, tolerance: float, advance: Callable[[int], None]) -> "tuple[_Point, int, bool]":
+        """Return the point reached, the steps taken, and whether it is a maximum."""
+        point, settled, radius = self, 0, 1.0
+        for steps in range(limit):
+            advance(1)
+            slope = norm(self.xp, point.descent)
+            # Within the noise, steps still refine the well-conditioned directions.
+            settled = settled + 1 if slope <= point.noise else 0
+            if slope > tolerance and settled < 3:
+                point, radius = point.trust_region_step(slope, radius)
+            elif better := point.leave_saddle():
+                point, radius = better, 1.0
+            else:
+                return point, steps, True
+        return point, limit, False
+
+    def trust_region_step(self, slope: float, radius: float) -> "tuple[_Point, float]":
+        """Return the next point, which is this one if the step disappoints, and the next radius."""
+        tolerance = min(0.1, max(slope, 0.1 * _TOLERANCE / slope))
+        step, promised, _ = self._conjugate_gradients(self.descent, tolerance, radius)
+        trial, length = self._moved(step), norm(self.xp, step)
+        kept = -1.0 if trial is None else (self.divergence - trial.divergence + self.noise) / (promised + self.noise)
+        radius = length / 3 if kept < 0.25 else max(radius, 2 * length) if kept > 0.7 else radius
+        return trial if trial is not None and kept > 0.01 else self, max(radius, _TOLERANCE)
+
+    def _conjugate_gradients(
+        self, rhs: Array, tolerance: float, radius: float, damping: float = 0.0
+    ) -> tuple[Array, float, Array | None]:
+        """Solve for Newton's step, stopping at the length `radius` (Steihaug 1983).
+
+        Returns the step, the fall that the quadratic model promises, and any direction of negative curvature.
         """
         xp = self.xp
         step, residual, direction = xp.zeros_like(rhs), rhs, rhs
-        size = inner(xp, rhs, rhs)
-        goal = tolerance**2 * size
-        reach *= max(1.0, math.sqrt(size))
+        shifted = self.whitened - (0.5 - damping) * self.landscape.identity
+        size = square = inner(xp, rhs, rhs)  # Of the residual, and of the direction.
+        goal, promised, overlap, room = tolerance**2 * size, 0.0, 0.0, radius**2
         for _ in range(20 + min(self.landscape.dim**2, 500)):
-            half = direction @ self.whitened
-            image = self.project(half + half.mT - direction)
-            square = inner(xp, direction, direction)
-            curvature = inner(xp, direction, image) + _FLAT * square
-            if curvature <= 0 or size / curvature * math.sqrt(square) > reach:
-                forward = direction * (min(reach, 1.0) / math.sqrt(square))
-                return step + forward, forward if curvature <= 0 else None
-            step = step + (size / curvature) * direction
-            residual = residual - (size / curvature) * (image + _FLAT * direction)
+            half_image = direction @ shifted
+            curvature = 2 * inner(xp, direction, half_image)
+            to_edge = (math.sqrt(overlap**2 + square * max(room, 0.0)) - overlap) / square
+            length = min(size / curvature, to_edge) if curvature > 0 else to_edge
+            step, promised = step + length * direction, promised + length * (size - length * curvature / 2)
+            if length == to_edge:
+                return step, promised, None if curvature > 0 else direction
+            # Projecting the whole residual keeps rounding from piling up (Gould, Hribar and Nocedal 2001).
+            residual = self.project(residual / 2 - length * half_image)
             previous, size = size, inner(xp, residual, residual)
             if size <= goal:
                 break
-            direction = residual + (size / previous) * direction
-        return step, None
+            ratio, room = size / previous, room - length * (2 * overlap + length * square)
+            direction = residual + ratio * direction
+            overlap, square = ratio * (overlap + length * square), size + ratio**2 * square
+        return step, promised, None
 
-    def search(self, step: Array, gain: float, slack: float = 1.0) -> "_Point | None":
-        """Backtrack along a step, on which the divergence starts to fall at the rate `gain`."""
-        move, length = self.factor @ step @ self.factor.mT, 1.0
-        while length > 1e-12:
-            trial = self.landscape.point(self.landscape.tidy(self.matrix + length * move))
-            if trial is not None and trial.divergence <= self.divergence - 0.1 * length * gain + slack * self.noise:
-                return trial
-            length /= 2
-        return None
+    def _moved(self, step: Array) -> "_Point | None":
+        """Take a step. Far from S, bend it as if the factor moved straight, which follows valleys near a singular R."""
+        if self.divergence > CONCAVE_WITHIN:
+            lower = self.xp.tril(step) * (1 - self.landscape.identity / 2)
+            step = step + self.project(lower @ lower.mT / 2)
+        return self.landscape.point(self.landscape.tidy(self.matrix + self.factor @ step @ self.factor.mT))
 
     def leave_saddle(self) -> "_Point | None":
         """Return a better point than this stationary one, or None if it is a maximum."""
@@ -186,6 +224,10 @@ class _Point:
             return None
         # Conjugate gradients cannot solve for a generic right-hand side without meeting any negative curvature.
         probe = np.random.default_rng(0).standard_normal((landscape.dim, landscape.dim))
-        rhs = self.project(like(probe + probe.T, self.matrix))
-        _, downhill = self.conjugate_gradients(rhs, 1e-3 / landscape.dim**2, math.inf)
-        return None if downhill is None else self.search(downhill, 0.0, slack=-4.0)
+        rhs = self.project(like(probe, self.matrix))
+        *_, downhill = self._conjugate_gradients(rhs, 1e-3 / landscape.dim**2, 1e100, _FLAT)
+        for halvings in range(0 if downhill is None else 20):
+            trial = self._moved(downhill / (norm(self.xp, downhill) * 2**halvings))
+            if trial is not None and trial.divergence < self.divergence - 4 * self.noise:
+                return trial
+        return None

@@ -87,7 +87,9 @@ def critical_points(moments: Any, n: int, *, check_scale: bool = True, workers: 
     admissible = reals[np.isfinite(logliks)]
     points = tuple(
         CriticalPoint(matrix=with_labels(matrix, checked.labels), loglik=value, kind=kind)
-        for matrix, value, kind in zip(admissible, logliks.tolist(), kinds(admissible, values), strict=False)
+        for matrix, value, kind in zip(
+            admissible, logliks.tolist(), kinds(admissible, values, regular=complete), strict=False
+        )
     )
     return CriticalPoints(solutions=np.concatenate([reals, others]), complete=bool(complete), points=points)
 

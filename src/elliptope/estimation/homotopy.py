@@ -14,10 +14,11 @@ from elliptope.estimation.tracker import ComplexArray, pack, packing, track
 SOLUTION_COUNTS = {2: 3, 3: 15, 4: 109, 5: 1077, 6: 13695}
 """The number of complex solutions for generic moments (Améndola and Zwiernik 2021)."""
 
-_REGULAR = 1e-7
+_REGULAR = 1e-6
 """An end with a larger relative error does not count: it may be a multiple root, or on its way to infinity."""
-_SEPARATION = 1000.0
+_SEPARATION = 100.0
 """Two ends are distinct when they differ by this many times their errors."""
+_BENDS = (0.0, 0.02, -0.02, 0.1)
 _DETOURS = 3
 
 
@@ -67,16 +68,21 @@ def _mend(
     same = representatives(ends, errors)
     # Of two paths that met, either may have jumped.
     suspect = (same != paths) | np.isin(paths, same[same != paths])
-    found = track(starts[suspect], origin, target, 30.0, workers)
-    counted, rng = _merge(ends, errors, *found), np.random.default_rng(0)
-    for _ in range(_DETOURS):
-        if (before := counted.sum()) == len(starts):
-            break
-        waypoint = random_moments(math.isqrt(2 * len(origin)), rng)
-        halfway = track(starts, origin, waypoint[None], 3.0, workers)[0][0]
-        counted = _merge(ends, errors, *track(halfway, waypoint, target, 3.0, workers))
-        if counted.sum() == before < len(starts) - 2:
-            break  # Two routes agree on a large shortfall, so these moments are special.
+
+    # First the same line with more care, then slight bends, which clear a pole but mostly keep the ends.
+    bends = [origin + complex(0.5, bend) * (target[0] - origin) for bend in _BENDS]
+    # Another route permutes the ends, so every path has to take it.
+    rng = np.random.default_rng(0)
+    detours = [random_moments(math.isqrt(2 * len(origin)), rng) for _ in range(_DETOURS)]
+    counted = same == paths
+    for chosen, waypoints, care in [(starts[suspect], bends, 5.0), (starts, detours, 1.5)]:
+        for waypoint in waypoints:
+            [halfway], _ = track(chosen, origin, waypoint[None], care, workers)
+            before, counted = counted.sum(), _merge(ends, errors, *track(halfway, waypoint, target, care, workers))
+            if counted.all():
+                return counted
+            if counted.sum() == before < 0.99 * len(starts) - 2:
+                break  # Two routes agree on a large shortfall, so these moments are special.
     return counted
 
 
@@ -121,7 +127,7 @@ def _match(ends: ComplexArray, errors: FloatArray, same: IntArray) -> None:
 
 def random_moments(dim: int, rng: np.random.Generator) -> ComplexArray:
     """Return packed complex moments, generic but near enough to real ones to keep paths short."""
-    return pack(np.eye(dim)) + 0.5 * rng.standard_normal((dim * (dim + 1) // 2, 2)).view(np.complex128)[:, 0]
+    return pack(np.eye(dim)) + 0.25 * rng.standard_normal((dim * (dim + 1) // 2, 2)).view(np.complex128)[:, 0]
 
 
 def correlations(ends: ComplexArray) -> ComplexArray:

@@ -59,6 +59,10 @@ def square_modulus(value: Any) -> Any:
     """Return |z|²."""
 
 
+def product_error(first: Any, second: Any, product: Any) -> Any:
+    """Return first * second - product, to nearly full relative precision although it is only a rounding error."""
+
+
 class _LanesType(types.Type):
     pass
 
@@ -163,3 +167,21 @@ def _multiply(builder: Any, z: Any, w: Any) -> Any:
         _products(builder, builder.fsub, z[0], w[0], z[1], w[1]),
         _products(builder, builder.fadd, z[0], w[1], z[1], w[0]),
     )
+
+
+@_define(product_error, _LanesType, _LanesType, _LanesType)
+def _product_error(builder: Any, z: Any, w: Any, product: Any) -> Any:
+    fma = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fma.v{LANES}f64"
+    )
+
+    def error(a: Any, b: Any, c: Any, d: Any, rounded: Any) -> Any:
+        # Split rounded = x + y + lost exactly, with x next to cd and so y next to ab.
+        x = builder.fmul(c, d)
+        y = builder.fsub(rounded, x)
+        back = builder.fsub(y, rounded)
+        lost = builder.fsub(builder.fsub(rounded, builder.fsub(y, back)), builder.fadd(x, back))
+        errors = builder.call(fma, [a, b, builder.fneg(y)]), builder.call(fma, [c, d, builder.fneg(x)])
+        return builder.fsub(builder.fadd(*errors), lost)
+
+    return error(z[0], w[0], builder.fneg(z[1]), w[1], product[0]), error(z[0], w[1], z[1], w[0], product[1])

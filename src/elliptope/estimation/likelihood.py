@@ -14,8 +14,6 @@ from elliptope.estimation.moments import Moments, as_moments, indefinite
 
 Kind: TypeAlias = Literal["maximum", "minimum", "saddle", "degenerate"]
 
-_FLAT = 1e-6
-
 
 def loglik(matrix: Any, moments: Any, n: int) -> Any:
     """Return the log-likelihood -(n/2)(p log 2π + log det R + tr(R⁻¹S)), or -inf if R is not positive definite.
@@ -92,8 +90,11 @@ def derivatives(matrices: FloatArray, moments: FloatArray) -> tuple[FloatArray, 
     return (sandwich - precision)[..., i, j], paired(precision, bent) + paired(bent, precision)
 
 
-def kinds(matrices: FloatArray, moments: FloatArray) -> list[Kind]:
-    """Classify a (k, p, p) stack of positive definite critical points by their Hessians."""
+def kinds(matrices: FloatArray, moments: FloatArray, *, regular: bool = False) -> list[Kind]:
+    """Classify a (k, p, p) stack of positive definite critical points by their Hessians.
+
+    Unless the points are known to be `regular`, a curvature next to zero counts as zero.
+    """
     dim = moments.shape[-1]
     # Curvature is measured against the information, in a basis that is orthonormal for it, so
     # that the signs stay reliable when R is ill-conditioned.
@@ -104,12 +105,12 @@ def kinds(matrices: FloatArray, moments: FloatArray) -> list[Kind]:
     whitened = inverses.mT @ moments @ inverses
     images = (basis.reshape(halves.shape) @ whitened[:, None]).reshape(basis.shape)
     curvatures = 1 - 2 * np.linalg.eigvalsh(images @ basis.mT)
-    return [_kind(lowest, highest) for lowest, highest in curvatures[:, [-1, 0]].tolist()]
+    return [_kind(lowest, highest, 0.0 if regular else 1e-7) for lowest, highest in curvatures[:, [-1, 0]].tolist()]
 
 
-def _kind(lowest: float, highest: float) -> Kind:
-    if highest < -_FLAT:
+def _kind(lowest: float, highest: float, flat: float) -> Kind:
+    if highest < -flat:
         return "maximum"
-    if lowest > _FLAT:
+    if lowest > flat:
         return "minimum"
-    return "saddle" if lowest < -_FLAT and highest > _FLAT else "degenerate"
+    return "saddle" if lowest < -flat and highest > flat else "degenerate"

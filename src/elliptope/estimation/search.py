@@ -13,11 +13,14 @@ from elliptope.core.progress import progress
 from elliptope.core.threads import run_tasks
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.ascent import Landscape
+from elliptope.estimation.homotopy import correlations, solve
 from elliptope.estimation.proof import CONCAVE_WITHIN, proves_global
 from elliptope.estimation.small import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS, climb_stack
 from elliptope.estimation.starts import starting_points
 
 _LARGEST_SOLVED = 5
+_AT_ONCE = {2: 2**14, 3: 2**13, 4: 2**9}
+"""How many problems of a stack share one search, by dimension."""
 _BETTER = 1e-11
 """A smaller relative gain in divergence is a tie, which the earlier start wins."""
 
@@ -52,33 +55,37 @@ def maximise(moments: FloatArray) -> Maxima:
         return found
 
     matrices, outcomes = climb_stack(moments)
-    found = Maxima(matrices, outcomes, outcomes[:, DIVERGENCE] < CONCAVE_WITHIN)
+    found = Maxima(matrices, outcomes, outcomes[:, DIVERGENCE] < (CONCAVE_WITHIN if dim > 1 else math.inf))
     if not found.proven.all():
-        _prove_small(moments, found)
         open_ = np.flatnonzero(~found.proven & ~np.isnan(outcomes[:, LOG_DET]))
-        count = max(2, 2**13 // 4 ** (min(dim, _LARGEST_SOLVED) - 2) // (1 + 3 * (dim >= _LARGEST_SOLVED)))
+        count = _AT_ONCE.get(dim, 64)
         with progress("Searching for better maxima", len(open_)) as advance:
             for first in range(0, len(open_), count):
                 chosen = open_[first : first + count]
-                if dim <= _LARGEST_SOLVED:
-                    _use_critical_points(moments, found, chosen)
-                _use_more_starts(moments, found, chosen[~found.proven[chosen]])
+                for attempt in (_resume, _use_critical_points, _use_more_starts):
+                    if len(unproven := chosen[~found.proven[chosen]]):
+                        attempt(moments, found, unproven)
                 advance(len(chosen))
     return found
 
 
-def _prove_small(moments: FloatArray, found: Maxima) -> None:
-    chosen = np.flatnonzero(~found.proven & ~np.isnan(found.outcomes[:, DIVERGENCE]))
+def _resume(moments: FloatArray, found: Maxima, chosen: IntArray) -> None:
+    """Finish the climbs that the kernel gave up on, and try the sharper proof."""
+    stuck = chosen[np.isnan(found.outcomes[chosen, DIVERGENCE])]
+    if len(stuck):
+        _keep_best(moments, found, stuck, found.matrices[stuck])
+    _prove(moments, found, chosen)
+
+
+def _prove(moments: FloatArray, found: Maxima, chosen: IntArray) -> None:
+    chosen = chosen[~np.isnan(found.outcomes[chosen, DIVERGENCE])]
     inverses = np.linalg.inv(np.linalg.cholesky(found.matrices[chosen]))
     smallest = np.linalg.eigvalsh(inverses @ moments[chosen] @ inverses.mT)[:, 0]
     found.proven[chosen] = proves_global(found.outcomes[chosen, DIVERGENCE], smallest)
 
 
 def _use_critical_points(moments: FloatArray, found: Maxima, chosen: IntArray) -> None:
-    from elliptope.estimation.homotopy import correlations, solve
-
-    if moments.shape[-1] == 1:
-        found.proven[chosen] = True
+    if moments.shape[-1] > _LARGEST_SOLVED:
         return
     sets = solve(moments[chosen])
     # Where a set is incomplete, its other ends solve a nearby problem, and so make good starts.
@@ -102,10 +109,9 @@ def _divergences(matrices: FloatArray, moments: FloatArray, log_dets: FloatArray
 
 
 def _use_more_starts(moments: FloatArray, found: Maxima, chosen: IntArray) -> None:
-    if len(chosen):
-        starts = np.array([list(starting_points(matrix)) for matrix in moments[chosen]])
-        _keep_best(moments, found, np.repeat(chosen, starts.shape[1]), starts.reshape(-1, *moments.shape[1:]))
-        _prove_small(moments, found)
+    starts = np.array([list(starting_points(matrix)) for matrix in moments[chosen]])
+    _keep_best(moments, found, np.repeat(chosen, starts.shape[1]), starts.reshape(-1, *moments.shape[1:]))
+    _prove(moments, found, chosen)
 
 
 def _keep_best(moments: FloatArray, found: Maxima, owners: IntArray, starts: FloatArray) -> None:

@@ -127,7 +127,7 @@ def _climb(work: FloatArray, system: FloatArray, log_det: float) -> tuple[float,
             if decrement >= 0:
                 break
         # The Hessian's condition number is the square of R's. Beyond this, only `ascent` is accurate.
-        if condition > 1e7 or not decrement >= 0:
+        if condition > 1e6 or not decrement >= 0:
             break
         length, last = 1.0, decrement < max(1e-14, noise**2)
         if last and not newton:

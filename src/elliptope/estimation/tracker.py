@@ -16,7 +16,7 @@ from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.progress import progress
 from elliptope.core.threads import run_tasks
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.estimation.lanes import LANES, constant, get, inverse, lane_arrays, put, square_modulus
+from elliptope.estimation.lanes import LANES, constant, get, inverse, lane_arrays, product_error, put, square_modulus
 
 ComplexArray: TypeAlias = NDArray[np.complex128]
 
@@ -26,7 +26,7 @@ _POINT, _TANGENT, _TRIAL, _SLOPES, _TARGET, _DIRECTION = range(6)
 _TIME, _STEP, _FIRST_CORRECTION, _SECOND_CORRECTION, _SPEED = range(5)
 
 _FIRST_STEP = 0.05
-_MOST_STEPS = 400
+_MOST_STEPS = 200
 _POLISHES = 3
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -54,7 +54,8 @@ def track(
     """Carry the solutions `starts` for the moments `origin` to each of the `targets`.
 
     Returns the ends, of shape (targets, starts, unknowns), and an estimate of their relative errors.
-    That is infinite for a path that stopped short. More `care` takes shorter steps.
+    That is infinite for a path that stopped short. A `care` above 1 takes shorter steps, and
+    is for ill-conditioned paths: it pivots, and computes residuals in extended precision.
     """
     size = len(origin)
     dim, paths = math.isqrt(2 * size), len(targets) * len(starts)
@@ -105,7 +106,7 @@ def _follow(
                 scalars[0, _TIME, 0, lane], scalars[0, _STEP, 0, lane] = 1.0, 0.0
                 lanes[0, lane], lanes[1, lane] = waiting, 0
                 waiting, busy = waiting + 1, busy + 1
-        _try_step(places, vectors, scalars, system, products)
+        _try_step(places, vectors, scalars, system, products, care > 1)
         for lane in range(LANES):
             path = lanes[0, lane]
             if path >= 0:
@@ -156,23 +157,26 @@ def _judge_step(
     scalars[0, _STEP, 0, lane] = min(step, time)
     if time == 0:
         lanes[1, lane] = 0
-    elif lanes[1, lane] > _MOST_STEPS * math.sqrt(care) or step < 1e-16:
+    elif lanes[1, lane] > _MOST_STEPS * care or step < 1e-16:
         return math.inf
     return -1.0
 
 
 @lean_helper
 def _try_step(
-    places: IntArray, vectors: FloatArray, scalars: FloatArray, system: FloatArray, products: FloatArray
+    places: IntArray, vectors: FloatArray, scalars: FloatArray, system: FloatArray, products: FloatArray, precise: bool
 ) -> None:
     """Predict by the classical Runge-Kutta rule (stages 0 to 2), and correct twice by Newton's (3 and 4)."""
     size, step = len(system), get(scalars, 0, _STEP)
+    time = get(scalars, 0, _TIME) - step  # The Jacobian is free of t, so only the corrections use it.
     for a in range(size):
         put(vectors, _SLOPES, a, get(vectors, _TANGENT, a))
         put(vectors, _TRIAL, a, get(vectors, _POINT, a) - 0.5 * step * get(vectors, _TANGENT, a))
     for stage in range(5):
-        _linearise(places, vectors, get(scalars, 0, _TIME) - step, system, products)
-        _solve(system)
+        _linearise(places, vectors, time, system, products)
+        if precise and stage >= 3:
+            _refine_residual(places, vectors, time, system, products)
+        _solve(system, precise)
         if stage < 3:
             for a in range(size):
                 slope = get(system, a, size + 1)
@@ -220,7 +224,33 @@ def _linearise(places: IntArray, vectors: FloatArray, time: complex, system: Flo
 
 
 @lean_helper
-def _solve(system: FloatArray) -> None:
+def _refine_residual(
+    places: IntArray, vectors: FloatArray, time: complex, system: FloatArray, products: FloatArray
+) -> None:
+    """Write the residual again, as if in twice the precision. At a large solution, the terms of RΛR nearly cancel."""
+    dim = len(places)
+    for i in range(dim):
+        for j in range(i, dim):
+            row, lost = places[i, j], constant(0.0)
+            total, lost = _subtract(get(vectors, _TARGET, row), get(products, i, j), lost)
+            for k in range(dim):
+                left, right = get(products, dim + i, k), get(products, j, k)
+                term = left * right
+                total, lost = _subtract(total, term, lost - product_error(left, right, term))
+                lost = lost - right * product_error(get(products, i, k), get(vectors, _TRIAL, k), left)
+            put(system, row, len(system), (total + time * get(vectors, _DIRECTION, row)) + lost)
+
+
+@lean_helper
+def _subtract(first: complex, second: complex, lost: complex) -> tuple[complex, complex]:
+    """Return the rounded difference, and add its rounding error to `lost` (Knuth's two-sum)."""
+    difference = first - second
+    back = difference - first
+    return difference, lost + ((first - (difference - back)) - (second + back))
+
+
+@lean_helper
+def _solve(system: FloatArray, pivoting: bool) -> None:
     """Replace the two right-hand sides by their solutions, by Crout's elimination."""
     size = len(system)
     for k in range(size):
@@ -229,6 +259,8 @@ def _solve(system: FloatArray) -> None:
             for m in range(k):
                 rest = rest - get(system, i, m) * get(system, m, k)
             put(system, i, k, rest)
+        if pivoting:
+            _pivot(system, k)
         scale = inverse(get(system, k, k))
         for j in range(k + 1, size + 2):
             rest = get(system, k, j)
@@ -241,3 +273,18 @@ def _solve(system: FloatArray) -> None:
             for m in range(size - 1, k, -1):
                 rest = rest - get(system, k, m) * get(system, m, j)
             put(system, k, j, rest)
+
+
+@lean_helper
+def _pivot(system: FloatArray, k: int) -> None:
+    """Bring the largest entry of column k to the diagonal. This goes lane by lane, and generic paths rarely need it."""
+    for lane in range(LANES):
+        best, largest = k, 0.0
+        for i in range(k, len(system)):
+            size = abs(system[i, k, 0, lane]) + abs(system[i, k, 1, lane])
+            if size > largest:
+                best, largest = i, size
+        for j in range(system.shape[1] if best != k else 0):
+            for part in range(2):
+                above = system[k, j, part, lane]
+                system[k, j, part, lane], system[best, j, part, lane] = system[best, j, part, lane], above
