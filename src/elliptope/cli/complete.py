@@ -94,8 +94,8 @@ def complete(
         lines += numbering_note(known)
     if variance is not None:
         roots = [math.sqrt(max(value, 0)) for value in variance.values()]
-        table = [["", "best case", "completion", "worst case"], ["w'Cw", *variance.values()], ["its root", *roots]]
-        lines += ["", "Aggregate risk:", *columns(table)]
+        header = ("", "best case", "completion", "worst case")
+        lines += ["", "Aggregate risk:", *columns([header, ("w'Cw", *variance.values()), ("its root", *roots)])]
     facts = {
         "dim": len(known),
         "gaps": len(gaps),

@@ -69,7 +69,7 @@ def repair(
     figures: list[tuple[str, object]] = [("variables", len(before)), ("distance", result.distance)]
     if decimals is not None:
         figures.append(("distance before rounding", result.optimal_distance))
-    lines = ["Repaired." if result.distance else "Nothing needed to change.", *columns(figures)]
+    lines = ["Nothing needed to change." if after.equals(before) else "Repaired.", *columns(figures)]
     if changes:
         lines += ["", "Largest changes:", *columns([list(changes[0]), *(list(row.values()) for row in changes)])]
         lines += numbering_note(before)

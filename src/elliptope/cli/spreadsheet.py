@@ -76,7 +76,7 @@ def label_finder(matrix: "pd.DataFrame") -> "dict[str, Hashable]":
 
     from elliptope.files.cells import label_key, label_text
 
-    exact = {label_text(label): label for label in matrix.columns}
+    exact: dict[str, Hashable] = {label_text(label): label for label in matrix.columns}
     counts = Counter(map(label_key, exact))
     return {label_key(text): label for text, label in exact.items() if counts[label_key(text)] == 1} | exact
 

@@ -63,7 +63,7 @@ def from_spearman(matrix: Any) -> Matrix:
     """Return the correlations 2 sin(πρ/6) that give these Spearman coefficients under a Gaussian copula.
 
     A stack works too. Nothing is repaired: the result can be invalid even if the input is valid, and NaN
-    stays NaN. See Kruskal (1958).
+    stays NaN.
 
     Examples
     --------

@@ -57,7 +57,7 @@ def _possible_corners(sheet: Sheet) -> tuple[IntArray, IntArray]:
 
 def _table_at(sheet: Sheet, top: int, left: int) -> Table | None:
     columns = _header_at(sheet, top, left)
-    keys = {_key(sheet, top, column) for column in columns}
+    keys = {_key(sheet, top, column) for column in columns.tolist()}
     rows, seen = _rows_below(sheet, top, left, slice(columns[0], columns[-1] + 1), keys)
     if not seen or 2 * len(seen) < min(len(keys), len(rows)) or (len(seen) == 1 and len(keys) + len(rows) > 4):
         return None
@@ -92,7 +92,7 @@ def _header_at(sheet: Sheet, top: int, left: int) -> IntArray:
     columns = np.arange(left + 1, left + 1 + (blank.argmax() if blank.any() else len(blank)))
     gaps = np.flatnonzero(np.diff(sheet.columns[columns]) > 1) + 1
     if len(gaps):
-        keys = [_key(sheet, top, column) for column in columns]
+        keys = [_key(sheet, top, column) for column in columns.tolist()]
         down = {_key(sheet, row, left) for row in range(top + 1, min(len(sheet.rows), top + 2 * len(columns)))}
         for gap in gaps:
             if keys[gap] not in down or keys[gap] in keys[:gap]:

@@ -24,15 +24,14 @@ _PEEK_BYTES = 2**21
 _GAPS = ["", "NA", "NaN", "nan"]
 _LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
 # Before 3.1, pandas' default parser could miss the last digit.
-_EXACT: dict[str, Any] = (
-    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
-)
+_EXACT: Any = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
 def peek_width(path: Path) -> int:
     """Count the cells in the widest of the first rows, without reading the whole file."""
     with path.open("rb") as file:
-        text = _decode(file.read(_PEEK_BYTES), path)
+        # Any reading of the bytes will do for counting, and the cut may fall inside a character.
+        text = file.read(_PEEK_BYTES).decode("latin-1").replace("\0", "").replace("\r", "\n")
     return max(map(len, itertools.islice(_records(_Lines(text), _delimiter(text)), 10)), default=0)
 
 
@@ -152,11 +151,11 @@ def _read_in_bulk(
     for record in head[len(head) // 2 :][-50:]:
         labels |= {column for column, cell in enumerate(record[:10]) if _LABEL.match(cell) and cell not in _GAPS}
     spells_gaps = any(not set(_GAPS[1:]).isdisjoint(record[1:]) for record in head[1:])
-    gaps = {column: [""] if column in labels else _GAPS for column in columns} if spells_gaps else [""]
+    gaps: Any = {column: [""] if column in labels else _GAPS for column in columns} if spells_gaps else [""]
     # A first row of full width keeps pandas from taking the surplus cells of a wider row for an index.
     source = io.BytesIO(b"\n".join([delimiter.join("0" * len(columns)).encode(), text[start:].encode()]))
     try:
-        frame: pd.DataFrame = pd.read_csv(
+        frame: Any = pd.read_csv(
             source,
             header=None,
             sep=r"\s+" if delimiter == " " else delimiter,
@@ -171,4 +170,4 @@ def _read_in_bulk(
         )
     except (pd.errors.ParserError, OverflowError):
         return None
-    return frame.iloc[1:]
+    return pd.DataFrame(frame.iloc[1:])

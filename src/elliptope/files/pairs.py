@@ -40,7 +40,7 @@ def find_pairs(sheet: Sheet) -> Table | None:
     if not len(adjacent) and (kinds.shape[1] > 3 or worded.any()):
         return None
     first = int(adjacent[0]) if len(adjacent) else 0
-    named = kinds[:, first : first + 2].all(axis=1)
+    named = (kinds[:, first] > 0) & (kinds[:, first + 1] > 0)
     numeric = [
         k for k in np.flatnonzero(is_number[named].any(axis=0) & ~worded).tolist() if k not in (first, first + 1)
     ]

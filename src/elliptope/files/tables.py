@@ -159,7 +159,7 @@ def write_table(frame: "pd.DataFrame", path: "str | os.PathLike[str]") -> None:
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     is_float = [dtype == "float64" for dtype in frame.dtypes]
     split = len(is_float) - is_float[::-1].index(False) if False in is_float else 0
-    leading = frame.iloc[:, :split].astype(object).to_numpy(object, na_value=None).tolist()
+    leading = frame.iloc[:, :split].astype(object).to_numpy(object, na_value=math.nan).tolist()
     texts = [*frame.columns, *(cell for row in leading for cell in row if isinstance(cell, str))]
     with row_writer(path, (len(frame) + 1, frame.shape[1]), texts) as writer:
         writer.write_row(frame.columns)

@@ -33,7 +33,7 @@ class CompletionResult:
     iterations: int
     """Newton steps. The closed form takes none."""
     residual: float
-    """The last Newton decrement. The log determinant is within its square of the maximum."""
+    """The last Newton decrement. The log determinant is within about its square of the maximum."""
 
     @property
     def determinant(self) -> float:
@@ -44,9 +44,9 @@ def complete(known: Any) -> CompletionResult:
     """Return the completion of largest determinant, which keeps every known entry exactly.
 
     It is the Gaussian law of greatest entropy: each filled pair has a partial correlation of zero,
-    given all other variables (Dempster 1972). A chordal pattern has a closed form (Grone, Johnson, Sá and
-    Wolkowicz 1984). Any other takes Newton steps, each of a few dozen p x p products. Where only singular
-    completions exist, the result is the limit of the completions of ``known + sI`` as s falls to zero.
+    given all other variables (Grone, Johnson, Sá and Wolkowicz 1984). A chordal pattern has a closed form.
+    Any other takes Newton steps, each of a few dozen p x p products. Where only singular completions
+    exist, the result is the limit of the completions of ``known + sI`` as s falls to zero.
 
     Parameters
     ----------

@@ -44,12 +44,13 @@ def complete_by_newton(values: FloatArray, *, optimise: bool) -> Completion:
             system.move_to(shifted, inverse)
             careful = shift < _SMALL_SHIFT
             change = system.solve(inverse, min(0.1, max(previous, 1e-3)) if careful else 0.1)
-            stretches = np.linalg.eigvalsh(whiten @ change @ whiten.T)
+            stretches = np.asarray(np.linalg.eigvalsh(whiten @ change @ whiten.T), np.float64)
             decrement = float(np.linalg.norm(stretches))
 
             # Near a singular matrix, rounding error puts a floor under the decrement.
             noise = 8 * math.ulp(1) * math.sqrt(dim) * float(np.trace(inverse))
-            settled = decrement < max(_TOLERANCE, noise) or (decrement < 1e-3 and decrement > 0.7 * previous and shift)
+            stalled = shift > 0 and 0.7 * previous < decrement < 1e-3
+            settled = decrement < max(_TOLERANCE, noise) or stalled
             if shift <= floor and settled:
                 if shift or noise > 0.1:
                     return Completion(matrix, -math.inf, step, decrement)

@@ -1,6 +1,9 @@
 """Find a small set of variables whose correlations cannot hold together."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.matrices import eigenvalue_noise
 from elliptope.core.types import FloatArray, IntArray
@@ -17,7 +20,7 @@ def is_definite(matrix: FloatArray) -> bool:
         return False
 
 
-def is_invalid(eigenvalues: FloatArray) -> bool:
+def is_invalid(eigenvalues: NDArray[np.floating[Any]]) -> bool:
     """Whether the first of these ascending eigenvalues of a unit-diagonal matrix is negative beyond rounding."""
     dim = len(eigenvalues)
     return not eigenvalues[0] >= -eigenvalue_noise(dim, min(eigenvalues[-1], dim))

@@ -55,6 +55,7 @@ def diagnose(matrix: Any) -> Diagnosis:
     """
     values, labels = as_unit_diagonal(to_numpy(matrix), "matrix")
     # Only a conflict needs eigenvectors, and Cholesky tells cheaply that there is none.
+    eigenvalues: Any
     eigenvalues, vectors = (np.linalg.eigvalsh(values), None) if is_definite(values) else np.linalg.eigh(values)
     lowest, highest = float(eigenvalues[0]), float(eigenvalues[-1])
     valid = vectors is None or not is_invalid(eigenvalues)
