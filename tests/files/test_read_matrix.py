@@ -63,6 +63,12 @@ LAYOUTS = {
     "decimal commas and tabs": (PLAIN.replace(",", "\t").replace(".", ","), NONE),
     "ragged decimal commas": (";A;B;C\nA;1,000\nB;0,500;1,000\nC;-0,250;0,100;1,000\n", NAMES),
     "quoted decimal commas": (',A,B,C\nA,1,,\nB,"0,5",1,\nC,"-0,25","0,1",1\n', NAMES),
+    "unlabelled triangle with decimal commas": ("1,00\n0,50;1,00\n-0,25;0,10;1,00\n", NONE),
+    "commas in labels and numbers": (
+        ";a, b, c;d, e;f, g\na, b, c;1,0\nd, e;0,5;1,0\nf, g;-0,25;0,1;1,0\n",
+        ["a, b, c", "d, e", "f, g"],
+    ),
+    "a long preamble": ("Correlations of the group as at 31 December 2024\n" * 14 + PLAIN, NONE),
     "numpy savetxt": ("# A B C\n" + PLAIN.replace(",", " "), NAMES),
     "printed by pandas": (pd.DataFrame(ABC, NAMES, NAMES).to_string(), NAMES),
     "printed by pandas, unlabelled": (pd.DataFrame(ABC).to_string(), NONE),
@@ -160,6 +166,11 @@ def test_one_symbol_does_not_make_utf8_pass_for_another_encoding(read):
     matrix = read(",Market,Motor−Home\nMarket,1,0.25\nMotor−Home,0.25,1\n")
     assert matrix.columns.tolist() == ["Market", "Motor−Home"]
     assert read(",Market,Motor,Home\nMarket,1,,\nMotor,0.25,1,\nHome,0.3,−0.25,1\n").iloc[2, 1] == -0.25
+
+
+@pytest.mark.parametrize("text", [",1,2\n1,1\n2,0,1\n", "Title\n\n1,0\n0,1\n"])
+def test_two_variables_are_not_taken_for_another_layout(read, text):
+    np.testing.assert_array_equal(read(text), np.eye(2))
 
 
 def test_blanks_are_unknown_and_never_zero(read):

@@ -22,6 +22,9 @@ _HEAD_CELLS = 3000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _PEEK_BYTES = 2**21
 _GAPS = ["", "NA", "NaN", "nan"]
+_NUMBER = r"[-+−(]*[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%)*]*"
+_BEFORE_NUMBER = {mark: re.compile(rf"[{mark}] ?{_NUMBER} ?(?:[{mark}]|$)") for mark in "\t;,|"}
+_BEFORE_NUMBER[" "] = re.compile(r"(?:^| )[-+−.]*[0-9][-+0-9.eE%]* [-+−.]*[0-9][-+0-9.eE%]*(?: |$)")
 _LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
 # Before 3.1, pandas' default parser could miss the last digit.
 _EXACT: Any = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
@@ -104,13 +107,21 @@ def _decode(raw: bytes, path: Path) -> str:
 
 
 def _delimiter(text: str) -> str:
-    from clevercsv import Detector
+    lines = itertools.islice((line for line in _Lines(text) if not line.isspace() and not line.startswith("# ")), 40)
+    unquoted = re.sub(r'"[^"]*"', lambda match: "0" if re.fullmatch(_NUMBER, match[0][1:-1]) else "x", "".join(lines))
+    sample = [re.sub(" +{.*| +", " ", line[:400]).strip(" ") for line in unquoted.split("\n")]
+    # Titles, long labels and decimal commas mislead the library, so it is shown the rows of numbers
+    # and offered only what stands between numbers there. A comma beside a tab or semicolon marks decimals.
+    rows = {mark: list(filter(pattern.search, sample)) for mark, pattern in _BEFORE_NUMBER.items()}
+    offered = [mark for mark in rows if 2 * len(rows[mark]) >= max(1, *map(len, rows.values()))]
+    offered = [mark for mark in offered if mark in "\t;"] or offered
+    if len(offered) != 1:
+        from clevercsv import Detector
 
-    lines = itertools.islice((line for line in _Lines(text) if not line.isspace() and not line.startswith("# ")), 12)
-    sample = re.sub(r'"[^"]*"', "x", "".join(lines))
-    sample = "\n".join(re.sub(" +{.*| +", " ", line[:200]).strip(" ") for line in sample.split("\n")).rstrip("\n")
-    dialect = Detector().detect(sample, delimiters=",;\t| ")
-    return str((dialect and dialect.delimiter) or ",")
+        shown = "\n".join(line[:200] for line in (rows[offered[0]] if offered else sample)[:12]).rstrip("\n")
+        dialect = Detector().detect(shown, delimiters=offered or list(rows))
+        offered = [dialect.delimiter] if dialect and dialect.delimiter else offered
+    return offered[0] if offered else ","
 
 
 def _records(lines: _Lines, delimiter: str) -> Iterator[list[str]]:
@@ -132,7 +143,8 @@ def _indent_short_header(records: list[list[str]]) -> None:
     if len(records) < 2 or len(records[0]) < 2:
         return
     header, first = records[:2]
-    if len(header) + 1 == len(first) == max(map(len, records)) and header[0] and header[-1]:
+    widths = {len(record) for record in records[1:4] if record} | {max(map(len, records))}
+    if widths == {len(header) + 1} and len(first) > 1 and header[0] and header[-1]:
         has_labels = header[0] == first[0] or math.isnan(parse_number(header[0]) + parse_number(first[0]))
         has_numbers = any(math.isfinite(parse_number(cell)) for record in records[1:3] for cell in record[1:])
         if has_labels and has_numbers and any(len(record) == len(first) and record[-1] for record in records):

@@ -120,7 +120,7 @@ def _find_header(sheet: Sheet, numeric: BoolArray, with_numbers: BoolArray) -> t
     top = sheet.kinds[:_PREAMBLE_ROWS]
     texts, filled = (top[:, numeric] >= MARKER).sum(axis=1), (top > 0).sum(axis=1)
     has_words = (top[:, numeric] == WORD).any(axis=1)
-    lone_cell = (filled == 1) & (top.shape[1] > 2)
+    lone_cell = (filled == 1) & (top.shape[1] > 2 or numeric.sum() > 1)
     naming = has_words & (2 * texts >= numeric.sum()) & (texts > (top[:, numeric] == NUMBER).sum(axis=1)) & ~lone_cell
 
     # Details such as "Rows:, 250" hold numbers too, but stand apart from the table or above its header.

@@ -58,7 +58,7 @@ def find_pairs(sheet: Sheet) -> Table | None:
     rows, others = below[named[below]], below[~named[below] & is_number[below, numeric[-1]]]
     if not values or not len(rows) or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others):
         return None
-    if len(adjacent) or _numbered_pairs(sheet.numbers[rows], bool(has_header)):
+    if len(adjacent) or (not is_number[:top, 2].any() and _numbered_pairs(sheet.numbers[rows], bool(has_header))):
         return Table(sheet, None, [first, first + 1], rows, np.array(values))
     return None
 
