@@ -40,6 +40,7 @@ LAYOUTS = {
     "tenors under a corner": ("Tenor" + labelled("1", "2", "10"), [1, 2, 10]),
     "tenors under a title": ("Curve of 2024\n\n" + labelled("1", "2", "10"), [1, 2, 10]),
     "short tenors": (labelled("0.25", "0.5", "1"), [0.25, 0.5, 1.0]),
+    "percentages as labels": (labelled("99%", "95%", "50%"), ["99%", "95%", "50%"]),
     "mixed tenors": (labelled("1", "2", "10+"), ["1", "2", "10+"]),
     "tenors above only": ("1,2,10\n" + PLAIN, [1, 2, 10]),
     "tenors beside only": ("1,1,0.5,-0.25\n2,0.5,1,0.1\n10,-0.25,0.1,1\n", [1, 2, 10]),

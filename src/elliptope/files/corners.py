@@ -76,7 +76,8 @@ def _has_numeric_labels(table: Table, top: int) -> bool:
     names = sheet.numbers[top, table.columns]
     distinct = len(set(table.column_names() or [])) == len(names)
     has_diagonal = (np.diagonal(table.body.kinds) == NUMBER).all() and NUMBER not in sheet.kinds[:top]
-    if (np.abs(names) > 1).any():
+    only_names_in_percent = "%" in "".join(table.column_names() or []) and "%" not in table.body.text(0, 0)
+    if (np.abs(names) > 1).any() or (only_names_in_percent and has_diagonal):
         return distinct or bool(has_diagonal)
     like_tenors = len(names) > 1 and names[0] > 0 and (names[1:] > names[:-1]).all()
     return bool(distinct and has_diagonal and (like_tenors or not (np.abs(names - names.round()) > 0).any()))
