@@ -5,6 +5,7 @@ scaling and to how thin the feasible set is. It uses the scaling of Nesterov and
 corrector, and runs on NumPy.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
+from elliptope.core.errors import ConvergenceError
 from elliptope.core.types import FloatArray
 from elliptope.solvers.certificate import check_certificate
 from elliptope.solvers.cone import Cone
@@ -26,12 +28,23 @@ def solve_by_interior_points(
 ) -> Solution:
     """Return a matrix of the cone. `problem` and `cone` hold NumPy arrays."""
     total = problem.constraints.total
-    if total is not None and total.low < total.high:
-        # An inequality is either idle or holds with equality.
-        free = replace(problem, constraints=replace(problem.constraints, total=None))
-        solution = solve_by_interior_points(free, cone, floor, tol, advance)
-        if np.vdot(total.counts, solution.matrix) >= total.low:
-            return solution
+    if total is None or total.low == total.high:
+        return _solve(problem, cone, floor, tol, advance)[0]
+    # An inequality either holds with equality and pushes, or is idle. Try the likelier case first.
+    if cone.face is None and np.vdot(total.counts, problem.target) < total.low:
+        with contextlib.suppress(ConvergenceError):
+            solution, pushes = _solve(problem, cone, floor, tol, advance)
+            if pushes:
+                return solution
+    idle = _solve(replace(problem, constraints=replace(problem.constraints, total=None)), cone, floor, tol, advance)[0]
+    return idle if np.vdot(total.counts, idle.matrix) >= total.low else _solve(problem, cone, floor, tol, advance)[0]
+
+
+def _solve(
+    problem: Problem, cone: Cone, floor: float, tol: float, advance: Callable[[int], None]
+) -> tuple[Solution, bool]:
+    """Solve with the total at its lower end. Also return whether the equalities push the total up."""
+    total = problem.constraints.total
     method = _Method(problem, cone)
     best: Solution | None = None
     idle = 0
@@ -53,7 +66,7 @@ def solve_by_interior_points(
         advance(1)
     if best is None or best.residual > tol:
         raise stalled(error if best is None else best.residual, matrix)
-    return best
+    return best, total is not None and method.prices @ method.rows @ total.counts[method.free] >= 0
 
 
 @dataclass(frozen=True)

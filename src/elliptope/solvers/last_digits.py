@@ -1,5 +1,7 @@
 """Local search among matrices with a fixed number of decimals, by moves of one last digit."""
 
+import copy
+import itertools
 import math
 from collections.abc import Callable
 
@@ -63,16 +65,16 @@ class Grid:
                 best = digits
         return self._matrix(best)
 
-    def repaired(self, matrix: FloatArray, floor: float) -> FloatArray:
-        """Try to lift the smallest eigenvalue to `floor`, with a barrier that stays just below it."""
-        for gap in (4, 2, 1, 0.5, 0.25, 0.1, 0.03, 0.01) * 2:
+    def repaired(self, unrounded: FloatArray, floor: float) -> FloatArray:
+        """Round a valid matrix, and try to lift the result to `floor` with a barrier that stays just below it."""
+        anchored, matrix = copy.copy(self), self.nearest(unrounded)
+        anchored.target, anchored.weights = unrounded[self.free] * self.scale, np.ones_like(self.target)
+        for barrier, gap in itertools.product((1, 4, 16), (1, 0.3, 0.1, 0.01)):
             if self.accepts(matrix, floor):
                 break
             smallest = float(np.linalg.eigvalsh(matrix)[0])
             below = smallest - gap * abs(floor - smallest) - 1e-13
-            matrix = self._matrix(
-                self._descend(self._digits(matrix), below, 1e3 * self.scale * self.weights.max(initial=1))
-            )
+            matrix = self._matrix(anchored._descend(self._digits(matrix), below, barrier))
         return matrix
 
     def _digits(self, matrix: FloatArray) -> FloatArray:

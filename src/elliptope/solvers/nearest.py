@@ -157,7 +157,8 @@ def nearest(
     matrix = solution.matrix
     if gridded is not None and decimals is not None:
         with explained(replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor):
-            matrix = round_solution(replace(problem, constraints=gridded), solution, floor, tol, decimals)
+            start = solution if gridded is constraints else None
+            matrix = round_solution(replace(problem, constraints=gridded), start, floor, tol, decimals)
 
     def distance(matrix: FloatArray) -> float:
         change = matrix - values

@@ -21,8 +21,10 @@ class Objective:
         self.free = move(free.astype(np.float64))
         self.fixed = move(np.where(free, 0.0, constraints.low))
         self.counts: Array = None if self.total is None else move(self.total.counts)
-        # The cone itself keeps entries within [-1, 1], so only tighter bounds are worth enforcing.
-        boxed = (free & (constraints.high - constraints.low < 2)).any()
+        # The cone itself bounds each entry by the diagonal, so only tighter bounds are worth enforcing.
+        lengths = np.sqrt(np.diagonal(constraints.low))
+        reach = lengths * lengths[:, None]
+        boxed = (free & ((constraints.high < reach) | (constraints.low > -reach))).any()
         self.box = (move(constraints.low), move(constraints.high)) if boxed else None
 
 
@@ -55,7 +57,7 @@ class ProximalStep:
             return Stepped(self._clip(matrix), 0.0)
         if objective.box is not None:
             return self._meet_total_in_box(matrix)
-        reached = _inner_each(xp, objective.counts, matrix)
+        reached = _inner_with(xp, objective.counts)(matrix)
         shift = (xp.minimum(xp.maximum(reached, objective.total.low), objective.total.high) - reached) / self._rate
         matrix += shift * self._slope
         return Stepped(matrix, shift)
@@ -104,10 +106,22 @@ class ProximalStep:
         rate = inner(xp, counts, slope) or 1.0
         slope = xp.astype(slope, xp.float32)
         scale = 2 * sign / rate * (1.0 if isinstance(active, bool) else xp.astype(active, xp.float32))
-        correction = scale * slope
-        return lambda change: factors * change - _inner_each(xp, slope, change) * correction
+        correction, along_slope = scale * slope, _inner_with(xp, slope)
+
+        def reflect(change: Array) -> Array:
+            reflected = factors * change
+            reflected -= along_slope(change) * correction
+            return reflected
+
+        return reflect
 
 
-def _inner_each(xp: Namespace, matrix: Array, stack: Array) -> Array:
-    """Return the inner product of one matrix with each of a stack, shaped to scale the stack."""
-    return xp.reshape(stack, (*stack.shape[:-2], 1, -1)) @ xp.reshape(matrix, (-1, 1))
+def _inner_with(xp: Namespace, matrix: Array) -> LinearMap:
+    """Return the inner product with `matrix`, of one matrix or of each in a stack, shaped to scale that."""
+    column = xp.reshape(matrix, (-1, 1))
+
+    def product(stack: Array) -> Array:
+        shape = (*stack.shape[:-2], 1, -1)
+        return (stack.reshape(shape) if xp is np else xp.reshape(stack, shape)) @ column
+
+    return product

@@ -50,14 +50,18 @@ def on_grid(constraints: Constraints, decimals: int) -> Constraints:
                 f"The nearest that they can have are {' and '.join(f'{value:.16g}' for value in nearby)}."
             )
         total = replace(total, low=2 * whole / scale, high=2 * whole / scale if total.low == total.high else total.high)
+    if total is None and np.array_equal(low, constraints.low) and np.array_equal(high, constraints.high):
+        return constraints
     return replace(constraints, low=low, high=high, total=total)
 
 
-def round_solution(problem: Problem, optimum: Solution, floor: float | None, tol: float, decimals: int) -> FloatArray:
-    """Return a valid matrix near `optimum` with this many decimals. The problem's constraints are `on_grid`."""
+def round_solution(
+    problem: Problem, optimum: Solution | None, floor: float | None, tol: float, decimals: int
+) -> FloatArray:
+    """Return a valid matrix with this many decimals, near the optimum. The problem's constraints are `on_grid`."""
 
     def solver(reduced: Problem) -> Solution:
-        start = optimum if reduced is problem else solve(reduced, floor, tol)
+        start = optimum if optimum is not None and reduced is problem else solve(reduced, floor, tol)
         with progress("Rounding", None) as advance:
             return replace(start, matrix=_round(reduced, start.matrix, floor, decimals, advance))
 
@@ -69,22 +73,24 @@ def _round(
 ) -> FloatArray:
     grid, dim = Grid(problem, decimals, advance), len(optimum)
     wanted = DEFAULT_FLOOR if floor is None else floor
-    first = matrix = grid.nearest(optimum)
+    matrix = grid.nearest(optimum)
     if grid.accepts(matrix, wanted):
         return matrix
-    centre = _centre(problem, wanted)
+    centre, roomy = _centre(problem, floor)
     share, growth = 0.0, 1.15 if dim <= 200 else 1.5
-    while share < 1 and centre is not None:
-        shortfall = wanted - np.linalg.eigvalsh(matrix)[0]
+    while roomy and share < 1:
+        shortfall = wanted - float(np.linalg.eigvalsh(matrix)[0])
         share = min(max(growth * share, share + shortfall * growth**2 / 2, 0.1**decimals / 10), 1.0)
         matrix = grid.nearest(_toward(problem, optimum, centre, share, floor))
         if grid.accepts(matrix, wanted):
             return grid.closer(matrix, wanted, optimum)
-    # The constraints leave too little room, or none, for a margin.
-    for least in dict.fromkeys([wanted, floor or 0.0]):
-        for start in (first, matrix):
-            if grid.accepts(repaired := grid.repaired(start, least), least):
-                return grid.closer(repaired, least, optimum)
+    # The constraints leave too little room for a margin, or none, so the last digits have to be searched for.
+    shares = np.unique(np.minimum(0.1**decimals * 2.0 ** np.arange(7), 1)).tolist()
+    for least in dict.fromkeys([wanted] * roomy + [floor or 0.0]):
+        for share in sorted({0.0, *shares, 1.0}):
+            matrix = grid.repaired(_toward(problem, optimum, centre, share, floor), least)
+            if grid.accepts(matrix, least):
+                return grid.closer(matrix, least, optimum)
     raise ConvergenceError(
         f"The constraints leave so little room that no valid matrix with {decimals} decimals was found. "
         "Ask for more decimals, or loosen the constraints.",
@@ -92,19 +98,19 @@ def _round(
     )
 
 
-def _centre(problem: Problem, floor: float) -> FloatArray | None:
-    """Return a matrix that meets the constraints and is far from singular, or None if there is none."""
-    constraints = problem.constraints
-    to_identity = Problem.distance(constraints, np.eye(constraints.dim), model=problem.model)
-    margin = (1 - floor) / 2
+def _centre(problem: Problem, floor: float | None) -> tuple[FloatArray, bool]:
+    """Return a matrix well inside the constraints, and whether it has eigenvalues to spare above the floor."""
+    to_identity = Problem.distance(problem.constraints, np.eye(problem.constraints.dim), model=problem.model)
+    least = floor or 0.0
+    margin = (1 - least) / 2
     while margin > 1e-7:
         try:
-            return np.asarray(solve(to_identity, floor + margin, min(1e-6, margin / 100)).matrix)
+            return solve(to_identity, least + margin, min(1e-6, margin / 100)).matrix, True
         except Unattainable as proof:
-            margin = min(margin, proof.ceiling - floor) * 0.7
+            margin = min(margin, proof.ceiling - least) * 0.7
         except ConvergenceError:
             margin /= 2
-    return None
+    return solve(to_identity, floor, 1e-8).matrix, False
 
 
 def _toward(problem: Problem, optimum: FloatArray, centre: FloatArray, share: float, floor: float | None) -> FloatArray:
@@ -113,7 +119,7 @@ def _toward(problem: Problem, optimum: FloatArray, centre: FloatArray, share: fl
     If the centre is the identity, this raises the floor by `share`. Unlike a raised floor, it is always feasible.
     """
     rest = optimum
-    if share < 0.9:
+    if 0 < share < 0.9:
         target = (problem.target - share * centre) / (1 - share)
         shifted = replace(problem, target=target, pull=problem.weights * target)
         with contextlib.suppress(ConvergenceError):

@@ -7,6 +7,7 @@ the other constraints exactly also meets the floor.
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -24,6 +25,7 @@ from elliptope.solvers.dense import meets_floor, slack
 from elliptope.solvers.dual_newton import solve_unit_diagonal
 from elliptope.solvers.problem import Problem, Solution, Unattainable
 from elliptope.solvers.reduction import find_face, solve_reduced
+from elliptope.solvers.scaling import solve_scaled, variable_scales
 from elliptope.solvers.splitting import solve_by_splitting
 
 Method: TypeAlias = Literal["newton", "projections"]
@@ -51,7 +53,7 @@ def solve_stack(constraints: Constraints, targets: FloatArray, floor: float, tol
     if len(targets) > 1:
         with contextlib.suppress(ConvergenceError), _steps() as advance:
             problem = Problem.distance(constraints, targets)
-            solution = solve_by_splitting(problem, Cone(np, floor + tol), floor, tol, 40, advance)
+            solution = solve_by_splitting(problem, Cone(np, floor + tol), floor, tol, 20, advance)
             return np.asarray(np.clip(solution.matrix, -1, 1))
     return np.stack([solve(Problem.distance(constraints, target), floor, tol).matrix for target in targets])
 
@@ -143,11 +145,17 @@ class _Attempts:
         if isinstance(problem.weights, float) and problem.weights and constraints.is_plain() and cone.floor < 1:
             with contextlib.suppress(ConvergenceError):
                 return solve_unit_diagonal(problem, cone, floor, tol, self.advance)
-        return solve_by_splitting(problem, cone, floor, tol, self._budget(), self.advance)
+        split = partial(solve_by_splitting, tol=tol, budget=self._budget(), advance=self.advance)
+        if self.face is None and (scales := variable_scales(problem)) is not None:
+            with contextlib.suppress(ConvergenceError, Unattainable):  # A proof has to be in the user's scale.
+                return solve_scaled(problem, cone, floor, scales, partial(split, floor=0.0))
+        return split(problem, cone, floor)
 
     def _budget(self) -> int:
         """Let the splitting spend about what the interior-point method would."""
-        return 40 + int((self.free / self.dim) ** 3 / 400) if self.free <= _INTERIOR_POINT_LIMIT else 2000
+        if self.free > _INTERIOR_POINT_LIMIT:
+            return 2000
+        return min(15 + int((self.free / self.dim) ** 2 * (0.2 + self.free / 4000)), 2000)
 
     def _with_no_margin(self, floor: float) -> Solution:
         problem, reported = self.problem, floor if self.face is None else self.least
@@ -156,8 +164,11 @@ class _Attempts:
 
             require_memory(8 * self.free**2, "Solving this ill-conditioned problem", "Loosen the constraints.")
             host = replace(problem, model=None)
-            # NumPy's and SciPy's BLAS threads spin against each other, which outweighs them on small systems.
-            with contextlib.suppress(ConvergenceError), serial_blas if self.free < 3000 else contextlib.nullcontext():
-                return solve_by_interior_points(host, self._cone(host, floor), reported, self.tol, self.advance)
+            # Ill-conditioned blocks give an inexact face, and then the whole cone does better.
+            for cone in [self._cone(host, floor)] + [Cone(np, reported)] * (self.face is not None):
+                # NumPy's and SciPy's BLAS threads spin against each other, which outweighs them on small systems.
+                threads = serial_blas if self.free < 3000 else contextlib.nullcontext()
+                with contextlib.suppress(ConvergenceError), threads:
+                    return solve_by_interior_points(host, cone, reported, self.tol, self.advance)
         cone = self._cone(problem, floor)
-        return solve_by_splitting(problem, cone, reported, slack(self.dim), 5 * self._budget(), self.advance)
+        return solve_by_splitting(problem, cone, reported, slack(self.dim), max(200, self._budget()), self.advance)

@@ -37,13 +37,14 @@ class _Iterate:
     def at(self, point: Array, *, rough: bool) -> "_Iterate":
         return _Iterate(Eigensystem.of(self.projection.eigensystem.cone, point, rough=rough).split(point), self.step)
 
-    def rebalanced(self, previous: "_Iterate") -> "_Iterate":
+    def rebalanced(self, previous: "_Iterate", eagerness: float, least: float, most: float) -> "_Iterate":
         """Change the penalty so that the matrix and the normal move alike, which is what conditions J."""
         xp, now, before = self.step.objective.xp, self.projection, previous.projection
         ratio = (norm(xp, now.push - before.push) + 1e-300) / (norm(xp, now.matrix - before.matrix) + 1e-300)
-        factor = math.sqrt(min(max(1.4 * ratio, 0.01), 100))
+        factor = min(max(1.4 * ratio, 0.01), 100) ** eagerness
+        factor = max(min(factor, max(most, 0.1)), min(least, 2.0))
         penalty = factor * self.step.penalty
-        if 0.75 < factor < 1.33 or not 1e-4 < penalty < 1e12:
+        if 0.75 < factor < 1.33 or not 1e-4 < penalty < 1e15:
             return self
         return _Iterate(now.rescaled(1 / factor), ProximalStep(self.step.objective, penalty))
 
@@ -58,10 +59,12 @@ def solve_by_splitting(
     caution, best, best_iteration, previous_residual = 0.2, math.inf, 0, math.inf
     for iteration in range(budget):
         # The mismatch times the penalty is the error in the gradient, so a large penalty needs a smaller one.
-        goal = min(tol, max(tol * 30 / now.step.penalty, 3e-15 * size))
+        normal = norm(xp, now.projection.push)
+        gradient_goal = 30 * tol + 1e-12 * normal * now.step.penalty
+        goal = min(tol, gradient_goal / now.step.penalty)
         if now.residual <= goal and not rough:
             if cone.vouches_for(now.stepped.matrix, floor):
-                return _solution(problem, floor, now, iteration)
+                return _solution(problem, floor, now, now.residual * tol / goal, iteration)
             tol = goal = now.residual / 100
         if now.residual < best / 2:
             best, best_iteration = now.residual, iteration
@@ -76,7 +79,12 @@ def solve_by_splitting(
         rtol = max(min(0.18, 10 * relative), enough, 2e-5)
         rough = rough and iteration < 10 and relative * rtol > _ROUGH and now.residual * rtol > goal
         following, caution = _newton_step(now, relative, caution, rtol, rough, _krylov_limit(now.mismatch, iteration))
-        now = following.rebalanced(now) if following.residual > 1e3 * goal else following
+        if following.residual > 1e3 * goal or (following.residual > goal and iteration > best_iteration + 1):
+            # Rounding error buries the goal if the normal is huge, and the gradient if the penalty is.
+            limits = 3e-15 * normal / max(tol, 1e-10), gradient_goal / (3e-15 * size * now.step.penalty)
+            following = following.rebalanced(now, 0.5 if iteration < 40 else 0.25, *limits)
+        now = following
+        del following
         advance(1)
     raise stalled(now.residual, now.stepped.matrix)
 
@@ -93,8 +101,8 @@ def _start(problem: Problem, cone: Cone) -> _Iterate:
 
 
 def _krylov_limit(mismatch: Array, iteration: int) -> int:
-    """Allow longer bases as a problem proves hard, but hold a large problem to 40 vectors."""
-    return max(40, min(5 * iteration, 200, 2**23 // math.prod(mismatch.shape)))
+    """Allow longer bases as a problem proves hard, but hold a large problem to 30 vectors."""
+    return max(30, min(5 * iteration, 200, 2**22 // math.prod(mismatch.shape)))
 
 
 def _newton_step(
@@ -116,13 +124,14 @@ def _newton_step(
             trial = now.at(point + move, rough=rough)
             if trial.residual < 1.5 * residual:
                 return trial, damping / relative / (1 if attempt else 5)
+            del trial  # Free its arrays for the next one.
             damping = max(4 * damping, 0.3 * residual / (norm(xp, move) + residual))
         caution = damping / relative
     return now.at(point + now.mismatch, rough=rough), caution
 
 
-def _solution(problem: Problem, floor: float, last: _Iterate, iterations: int) -> Solution:
+def _solution(problem: Problem, floor: float, last: _Iterate, residual: float, iterations: int) -> Solution:
     matrix, penalty = symmetric_part(last.stepped.matrix), last.step.penalty
     dual = penalty * last.projection.push
     gap = math.nan if matrix.ndim > 2 else duality_gap(problem, floor, matrix, dual, penalty * last.stepped.shift)
-    return Solution(matrix, dual, last.residual, gap, iterations)
+    return Solution(matrix, dual, residual, gap, iterations)
