@@ -75,7 +75,7 @@ def infer_graph(
     Examples
     --------
     >>> import elliptope as el
-    >>> data = el.simulate([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], 500, rng=1)
+    >>> data = el.simulate([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], 500, rng=1, exact=True)
     >>> graph = el.recovery.infer_graph(data, "holm")
     >>> list(graph.edges), graph.graph["n_effective"]
     ([(0, 1)], 500.0)
