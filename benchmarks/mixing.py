@@ -60,7 +60,7 @@ def graphs():
         ("Bipartite", nx.complete_bipartite_graph(25, 26), 0.5),
         ("Erdős-Rényi, 0.1", el.graphs.erdos_renyi(120, 0.1, rng=0), 1),
     ]
-    print("| Graph, density | p | eta |", " | ".join(f"{k} sweeps" for k in LENGTHS), "| Run again |")
+    print("| Graph, density | p | eta |", " | ".join(f"After {k}" for k in LENGTHS), "| Run again |")
     print("|---" * (len(LENGTHS) + 4) + "|")
     for name, graph, eta in cases:
         chain = el.GraphLKJ(graph, eta)._sampler

@@ -1,8 +1,9 @@
 """``elliptope sample`` for the laws with known entries, bounds, a centre or a spectrum."""
 
+import math
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -50,13 +51,20 @@ def constrained_lkj(
     """
     import numpy as np
 
+    from elliptope.files.cells import parse_number
+
+    numbers = {side: parse_number(text) for side, text in (("lower", lower), ("upper", upper)) if text is not None}
     if known is not None:
         protect_workbook(run.output, known)
         matrix = read_correlations(known, sheet, cell_range, None, gaps=True)
     elif sheet is not None or cell_range is not None:
         raise InputError("--sheet and --range choose cells of the --known file, and there is none.")
-    else:
+    elif dim is None or settings or not all(map(math.isfinite, numbers.values())):
         matrix = _blank_matrix(dim, [lower, upper])
+    else:  # Nothing has labels, which spares loading pandas.
+        bounds: dict[str, Any] = numbers
+        draw(el.ConstrainedLKJ(dim, **bounds, eta=eta, sweeps=sweeps), run)
+        return
     if dim not in (None, len(matrix)):
         raise InputError(f"--dim is {dim}, but the file has {len(matrix)} variables. Leave --dim out.")
     given, values = Constraints(settings=settings, lower=lower, upper=upper).read(matrix, run.output), matrix.to_numpy()

@@ -67,19 +67,19 @@ class Source:
 
 def _draw_on_graph(make_law: "Callable[[Any], OnGraph]", source: Source, run: Run) -> None:
     """Draw, and save a generated graph beside the draws."""
-    from elliptope.core.labels import with_labels
-    from elliptope.files.atomic import replacing
-    from elliptope.files.graphs import write_graph
 
-    law = make_law(source.read(run))
+    law = make_law(graph := source.read(run))
     facts = {"edges": int(law.graph.sum()) // 2}
     if source.model is None or run.output is None:
         draw(law, run, edges=law.graph, extra=facts)
         return
-    path = run.output.with_name(f"{run.output.stem}.graph.csv")
+    from elliptope.files.atomic import replacing
+    from elliptope.files.graphs import write_graph
+
+    path = run.output.parent / f"{run.output.stem}.graph.csv"
     # The graph takes its place after the draws, so that a failed run leaves an earlier pair of files matching.
     with replacing(path) as temporary:
-        write_graph(with_labels(law.graph.astype(float), law.labels), temporary)
+        write_graph(graph, temporary)
         draw(law, run, edges=law.graph, extra={**facts, "graph": path})
 
 

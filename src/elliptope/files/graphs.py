@@ -10,7 +10,6 @@ from elliptope.core.errors import InputError
 from elliptope.files.atomic import replacing
 from elliptope.files.cells import label_key, label_text, typed_labels
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_sheets, reading, require_variables
-from elliptope.files.matrices import matrix_in, read_matrix, write_matrix
 from elliptope.files.pairs import heads_pairs, require_one_spelling
 from elliptope.files.sheet import BLANK, NUMBER, WORD, Sheet
 from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, row_writer
@@ -27,6 +26,8 @@ def read_graph(path: FilePath, *, sheet: str | None = None, cell_range: str | No
     file = as_path(path)
     if file.suffix.lower() == ".graphml":
         return _read_graphml(file)
+    from elliptope.files.matrices import matrix_in, read_matrix  # This loads pandas.
+
     if is_array_file(file):
         matrix = read_matrix(file, sheet=sheet, cell_range=cell_range)
     else:
@@ -51,6 +52,8 @@ def write_graph(graph: Any, path: FilePath) -> None:
     nodes = list(labels or range(len(adjacency)))
     edges = [(nodes[i], nodes[j]) for i, j in np.argwhere(np.triu(adjacency)).tolist()]
     if suffix in (".npy", ".npz"):
+        from elliptope.files.matrices import write_matrix
+
         write_matrix(adjacency, file)
     elif suffix == ".graphml":
         with replacing(file) as temporary:
