@@ -1,6 +1,5 @@
 """Reading and writing files, diagnose, complete, the conversions, and the commands check, repair and complete."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -148,16 +147,6 @@ def commands(folder):
             "import pandas, scipy.linalg",
             process("-c", "import pandas, scipy.linalg"),
             within=None if command == "complete" else 1.5,
-        )
-    path = Path(os.environ.get("ELLIPTOPE_DATA", "")) / "invalid" / "bccd16.npz"
-    if path.is_file():
-        matrix = el.read_matrix(path).to_numpy()
-        yield Comparison(
-            "elliptope repair bccd16, p=3250",
-            process("-m", "elliptope", "repair", path, "-o", folder / "out.npy"),
-            "eigh",
-            lambda: baselines.eigh(matrix),
-            within=6,
         )
 
 
