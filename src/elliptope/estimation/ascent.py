@@ -16,6 +16,7 @@ import numpy as np
 from elliptope.core.errors import ConvergenceError
 from elliptope.core.namespace import Array, like, namespace_of
 from elliptope.core.progress import progress
+from elliptope.core.threads import stop_if_cancelled
 from elliptope.estimation.dense import cholesky, inner, log_det, norm, triangular_inverse
 from elliptope.estimation.moments import COLLINEAR
 from elliptope.estimation.proof import CONCAVE_WITHIN
@@ -160,6 +161,7 @@ class _Point:
         point, settled, radius = self, 0, 1.0
         for steps in range(limit):
             advance(1)
+            stop_if_cancelled()
             slope = norm(self.xp, point.descent)
             # Within the noise, steps still refine the well-conditioned directions.
             settled = settled + 1 if slope <= point.noise else 0

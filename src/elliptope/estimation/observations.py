@@ -20,7 +20,7 @@ def standardised_moments(data: Any, mean: Any, sd: Any, *, lenient: bool = False
     tables, moments = _read(data)
     n, dim = tables.shape[1:]
     require_rows(n, dim)
-    centres, scales = (_per_variable(*pair, dim, moments.labels) for pair in [(mean, "mean"), (sd, "sd")])
+    centres, scales = (per_variable(*pair, dim, moments.labels) for pair in [(mean, "mean"), (sd, "sd")])
     if (scales <= 0).any():
         names = name_variables(moments.labels, np.flatnonzero(scales <= 0))
         raise InputError(f"sd must be positive, but is {scales.min():g} for {names}.")
@@ -111,7 +111,8 @@ def _read(data: Any) -> tuple[FloatArray, Moments]:
     return tables, Moments(np.zeros((len(tables), dim, dim)), n, labels, values.shape[:-2], "data")
 
 
-def _per_variable(value: Any, name: str, dim: int, labels: Labels | None) -> FloatArray:
+def per_variable(value: Any, name: str, dim: int, labels: Labels | None) -> FloatArray:
+    """Return a finite number for each variable. A lone number stands for all."""
     values, _ = split_vector(value, name)
     values = np.full(dim, values) if values.ndim == 0 else align_vector(value, name, dim, labels)
     if value is None or not np.isfinite(values).all():
