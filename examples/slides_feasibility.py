@@ -10,12 +10,12 @@ from common import Example, panels, show
 import elliptope as el
 
 example = Example(__doc__)
-dim, rng = example.size(51, 12), np.random.default_rng(1)
+dim = example.size(51, 12)
 table = pd.DataFrame(
-    {"model": name, "density": density, "max_edge_mean": el.max_edge_mean(model(dim, density, rng=rng))}
+    {"model": name, "density": density, "max_edge_mean": el.max_edge_mean(model(dim, density, rng=seed))}
     for name, model in el.graphs.MODELS.items()
     for density in example.size(np.arange(1, 10) / 10, [0.3, 0.6])
-    for _ in range(example.size(3, 1))
+    for seed in range(example.size(3, 1))
 )
 
 figure, axes = panels("222", width=4.2, height=3.8)

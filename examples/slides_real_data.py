@@ -1,7 +1,7 @@
 """Fakhar, Polisano, Gannaz and Achard (2025), "Getting close to real data", on your own time series.
 
 The slides use the wavelet correlations of a rat's fMRI in the band 0.06 to 0.12 Hz, thresholded to density 0.5.
-Those data are not public, so give a file, or else series are simulated. It needs PyWavelets.
+Those data do not come with them, so give a file, or else series are simulated. It needs PyWavelets.
 """
 
 import numpy as np

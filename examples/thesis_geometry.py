@@ -38,7 +38,11 @@ figure, [ax] = panels("3", width=5, height=4.4)
 ax.quiver(*sums[:3].T, *vectors.T, color="#0072B2", arrow_length_ratio=0.12)
 ax.quiver(0, 0, 0, *sums[3], color="#D55E00", arrow_length_ratio=0.05)
 for name, place in zip(["t1", "t2", "t3", "u3"], [*(sums[:3] + vectors / 2), sums[3] / 2], strict=True):
-    ax.text(*place + np.array([0.05, 0, -0.2 if name[0] == "t" else 0.15]), name)
-ax.set(xlim=(0, 2.5), ylim=(0, 1), zlim=(0, 1), yticks=[0, 1], zticks=[0, 1], aspect="equal")
+    ax.text(
+        *place + np.array([0, 0, 0.08] if name in ("t1", "u3") else [0.1, 0, -0.12]),
+        name,
+        color="#0072B2" if name[0] == "t" else "#D55E00",
+    )
+ax.set(xlim=(0, 2.5), ylim=(0, 1), zlim=(0, 1), xticks=[0, 1, 2], yticks=[0.5], zticks=[0.5, 1], aspect="equal")
 ax.set_title(f"Average 0.5: the sum has length {np.linalg.norm(sums[3]):.3f} = √6")
 example.save(figure, "thesis_2_2_vectors")

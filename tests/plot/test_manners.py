@@ -51,9 +51,10 @@ def test_labels_are_drawn_literally_and_within_the_figure(name):
         ax.figure.savefig(buffer := io.BytesIO(), format="svg")
     texts = list(ElementTree.fromstring(buffer.getvalue()).itertext())
     assert all(any(label in text for text in texts) for label in LABELS)
+    ax.figure.draw_without_rendering()  # Lay it out again for the renderer that measures it.
     extent = ax.figure.get_tightbbox().extents
-    assert np.all(extent[:2] > -0.02)
-    assert np.all(extent[2:] < ax.figure.get_size_inches() + 0.02)
+    assert np.all(extent[:2] >= 0)
+    assert np.all(extent[2:] <= ax.figure.get_size_inches())
 
 
 def test_long_and_unprintable_labels_are_made_to_fit(ax):

@@ -64,6 +64,6 @@ def check(
     if plot is not None:
         from elliptope.cli import figures as pictures
 
-        pictures.check(plot, matrix, conflict)
+        pictures.check(plot, matrix, conflict, found.eigenvalues)
     report(facts, lines, as_json=as_json)
     return 0 if found.valid else 1

@@ -64,7 +64,7 @@ def draws(
         )
 
 
-def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable]) -> None:
+def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable], eigenvalues: FloatArray) -> None:
     among = matrix.columns.isin(conflict)
     zoomed = 0 < len(conflict) < len(matrix)
     with _figure(path, 11 + 4.5 * zoomed, 5.6) as figure:
@@ -74,12 +74,11 @@ def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable]) -> N
             ax.set_box_aspect(1)
         el.plot.heatmap(_named(matrix), highlight=np.outer(among, among), ax=left)
         left.set_title("Invalid: the outlined variables conflict" if conflict else "Valid")
-        eigenvalues = np.linalg.eigvalsh(np.asarray(matrix))[::-1]
-        ranks, negative = np.arange(1, len(matrix) + 1), (eigenvalues < 0) & bool(conflict)
+        ranks, negative = np.arange(len(matrix), 0, -1), (eigenvalues < 0) & bool(conflict)
         right.axhline(0, color="0.5", linewidth=0.8)
         right.plot(ranks[~negative], eigenvalues[~negative], "o", color=line_style(0)["color"], markersize=5)
         right.plot(ranks[negative], eigenvalues[negative], "v", color=line_style(1)["color"], markersize=7)
-        right.set(xlabel="rank", ylabel="eigenvalue", title=f"The smallest eigenvalue is {eigenvalues[-1]:.3g}")
+        right.set(xlabel="rank", ylabel="eigenvalue", title=f"The smallest eigenvalue is {eigenvalues[0]:.3g}")
         right.locator_params(axis="x", integer=True, min_n_ticks=1)
         open_frame(right)
 
@@ -104,13 +103,15 @@ def fit(path: Path, result: "FitResult") -> None:
     matrix = result.matrix
     with _figure(path, 13, 5.8) as figure:
         left, right = figure.subplots(1, 2)
-        el.plot.heatmap(matrix, ax=left).set_title("Maximum likelihood estimate")
+        el.plot.heatmap(_named(matrix), ax=left).set_title("Maximum likelihood estimate")
         if len(matrix) in (2, 3):
             el.plot.likelihood(result.moments, result.n, newton=False, check_scale=False, ax=right).set_title(
                 "Likelihood"
             )
         else:
-            el.plot.changes(result.sample_correlation, matrix, ax=right).set_title("Estimate minus sample correlation")
+            el.plot.changes(_named(result.sample_correlation), _named(matrix), ax=right).set_title(
+                "Estimate minus sample correlation"
+            )
 
 
 def simulate(path: Path, data: "pd.DataFrame") -> None:
@@ -138,6 +139,8 @@ def benchmark(path: Path, table: "pd.DataFrame") -> None:
     scores = ("tpr", "fdr", "mcc") if len(parts) <= _MOST_COLUMNS else ("mcc",)
     panels = [(score, values, part) for score in scores for values, part in parts[:_MOST_PANELS]]
     across = min(len(parts), _MOST_COLUMNS) if others else len(scores)
+    if len(scores) == 1 and 2 < table[others[0]].nunique() <= _MOST_COLUMNS:
+        across = table[others[0]].nunique()
     down = math.ceil(len(panels) / across)
     with _figure(path, 3.4 * across + 1.6, 3 * down + 0.6) as figure:
         for place, (score, values, part) in enumerate(panels):

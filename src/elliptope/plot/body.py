@@ -100,13 +100,14 @@ def elliptope(
     ax.view_init(*angles)
     ax.grid(False)
     for axis, entry in zip((ax.xaxis, ax.yaxis, ax.zaxis), itertools.combinations(range(3), 2), strict=True):
-        name = entry_name(labels, entry)
+        long = len(entry_name(labels, entry)) > 24
+        name = entry_name(labels, entry, ",\n" if long else ", ")
         axis.set_ticks([-1, 0, 1])
         axis.set_tick_params(pad=-2, labelsize="small")
         axis.set_pane_color((0.5, 0.5, 0.5, 0.05))
         axis.line.set_color("0.6")
-        axis.set_label_text(name, **plain(name))
-        axis.labelpad = -5
+        axis.set_label_text(name, fontsize="x-small" if long else "medium", **plain(name))
+        axis.labelpad = -2 if long else -5
     for corner, outward in [((0, 0), -1), ((1, 0), 1)]:  # Layout engines ignore 3D labels, so blanks hold their room.
         ax.annotate(" ", corner, (12 * outward, -4), xycoords="axes fraction", textcoords="offset points")
     return ax

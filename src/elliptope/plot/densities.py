@@ -158,7 +158,8 @@ def boxes(draws: Any, *, entries: Any = None, labels: Any = None, ax: Axes | Non
         medianprops={"color": COLOURS[1], "linewidth": 2},
     )
     rotation = 0 if sum(map(len, names)) < 30 else 90
-    ax.set_xticks(range(1, len(names) + 1), names, rotation=rotation, **plain(*names))
+    size = "x-small" if max(map(len, names)) > 20 else "medium"
+    ax.set_xticks(range(1, len(names) + 1), names, rotation=rotation, fontsize=size, **plain(*names))
     ax.set(xlim=(0.4, len(names) + 0.6), ylim=(-1.03, 1.03), xlabel=note, ylabel="correlation")
     open_frame(ax)
     return ax

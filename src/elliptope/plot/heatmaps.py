@@ -126,10 +126,12 @@ def _draw_cells(
     else:
         ax.locator_params(integer=True, nbins=6)
     if annotate or (annotate is None and dim <= _MOST_ANNOTATED):
-        look = {"ha": "center", "va": "center", "fontsize": min(10, cell_points / 3.4), "in_layout": False}
-        for i, j in np.argwhere(values != 0 if signed else np.ones((dim, dim))).tolist():
+        places = np.argwhere(values != 0 if signed else np.ones((dim, dim))).tolist()
+        numbers = [_number(values[i, j], limit, signed) for i, j in places]
+        size = min(10, cell_points / (0.3 + 0.62 * max(map(len, numbers), default=1)))
+        for (i, j), number in zip(places, numbers, strict=True):
             ink = "white" if abs(values[i, j]) > 0.6 * limit else "black"
-            ax.text(j, i, _number(values[i, j], limit, signed), color=ink, usetex=False, **look)
+            ax.text(j, i, number, color=ink, fontsize=size, ha="center", va="center", usetex=False, in_layout=False)
     return ax
 
 

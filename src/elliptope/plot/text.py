@@ -30,8 +30,8 @@ def variable_names(labels: Labels | None, dim: int, longest: int = _LONGEST) -> 
     return [shown(label, longest) for label in labels or range(dim)]
 
 
-def entry_name(labels: Labels | None, entry: Iterable[int]) -> str:
-    return f"C({', '.join(shown(k if labels is None else labels[k], 18) for k in entry)})"
+def entry_name(labels: Labels | None, entry: Iterable[int], separator: str = ", ") -> str:
+    return f"C({separator.join(shown(k if labels is None else labels[k], 18) for k in entry)})"
 
 
 def plain(*texts: str) -> dict[str, Any]:
