@@ -1,6 +1,7 @@
 """Read the constraint arguments into one form: an interval for each entry and one for their sum."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -124,9 +125,13 @@ def _contradiction(name: str, entry: str, value: float, low: float, high: float,
     if abs(value) > 1:
         return f"{name} asks {entry} {asked} {value:.10g}, but a correlation lies between -1 and 1."
     allowed = f"must be {low + 0.0:.10g}" if low == high else f"must lie between {low:.10g} and {high:.10g}"
-    return (
-        f"{name} asks {entry} {asked} {value:.10g}, but under {' and '.join(sources)} it {allowed}. Change one of them."
-    )
+    return f"{name} asks {entry} {asked} {value:.10g}, but under {in_words(sources)} it {allowed}. Change one of them."
+
+
+def in_words(sources: Sequence[str]) -> str:
+    """Join the sources of constraints for a message."""
+    *first, last = sources or ["the unit diagonal alone"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _read_total(dim: int, adjacency: BoolArray | None, min_edge_mean: Any, average: Any) -> Total | None:

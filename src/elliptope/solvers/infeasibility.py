@@ -10,7 +10,7 @@ import numpy as np
 from elliptope.core.errors import ConvergenceError, InfeasibleError
 from elliptope.core.labels import listing
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.solvers.constraints import Constraints, Total
+from elliptope.solvers.constraints import Constraints, Total, in_words
 from elliptope.solvers.problem import Problem, Unattainable
 from elliptope.solvers.solve import solve
 
@@ -44,7 +44,7 @@ def _explain(constraints: Constraints, floor: float | None, proof: Unattainable)
     culprits = _culprits(constraints, proof.involvement)
     where = "" if culprits is None else f": those among {_names(constraints, culprits)} cannot hold together"
     return InfeasibleError(
-        f"No correlation matrix meets {_sources(constraints)}{where}. Change or free one of those entries."
+        f"No correlation matrix meets {in_words(constraints.sources)}{where}. Change or free one of those entries."
     )
 
 
@@ -56,7 +56,7 @@ def largest_sum(constraints: Constraints, gain: FloatArray, floor: float, tol: f
 
 def _mean_out_of_reach(constraints: Constraints, total: Total, floor: float) -> str:
     asked = f"{total.name}={total.low / total.entries:.10g} cannot be met"
-    under = _sources(constraints, *([f"min_eigenvalue={floor:g}"] if floor else []))
+    under = in_words(constraints.sources + (f"min_eigenvalue={floor:g}",) * (floor > 0))
     try:
         highest = largest_sum(constraints, total.counts, floor, 1e-6)[0] / total.entries
         if total.name == "min_edge_mean":
@@ -77,7 +77,7 @@ def _floor_out_of_reach(constraints: Constraints, floor: float, proof: Unattaina
         attained, ceiling = (trial, ceiling) if better is None else (attained, better.ceiling)
     limit = "0, since only singular matrices meet them" if ceiling < 1e-12 else f"{ceiling:.4g}"
     return (
-        f"min_eigenvalue={floor:g} cannot be met: under {_sources(constraints)}, the smallest eigenvalue "
+        f"min_eigenvalue={floor:g} cannot be met: under {in_words(constraints.sources)}, the smallest eigenvalue "
         f"can be at most {limit}. Ask for less."
     )
 
@@ -112,11 +112,6 @@ def _names(constraints: Constraints, variables: IntArray) -> str:
     if constraints.labels is None:
         return f"the variables {listing(variables, _LARGEST_BLAME)} (counted from 0)"
     return listing((constraints.labels[variable] for variable in variables), _LARGEST_BLAME)
-
-
-def _sources(constraints: Constraints, *more: str) -> str:
-    *first, last = (*constraints.sources, *more) or (f"no other constraint on {constraints.dim} variables",)
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _figure(value: float) -> str:

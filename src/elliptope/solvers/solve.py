@@ -155,7 +155,7 @@ class _Attempts:
         """Let the splitting spend about what the interior-point method would."""
         if self.free > _INTERIOR_POINT_LIMIT:
             return 2000
-        return min(15 + int((self.free / self.dim) ** 2 * (0.2 + self.free / 4000)), 2000)
+        return min(15 + min(self.dim // 12, 40) + int((self.free / self.dim) ** 2 * (0.2 + self.free / 4000)), 2000)
 
     def _with_no_margin(self, floor: float) -> Solution:
         problem, reported = self.problem, floor if self.face is None else self.least
