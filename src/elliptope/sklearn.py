@@ -54,7 +54,7 @@ class CorrelationMLE(BaseEstimator):  # type: ignore[misc]
         data = X if is_frame(X) else rows
         if self.mean is None:
             self.result_ = fit_copula(data, check_scale=self.check_scale)
-            self._sorted = np.sort(rows.T, axis=1)
+            self._sorted: FloatArray | None = np.sort(rows.T, axis=1)
         else:
             self.result_ = fit(data, mean=self.mean, sd=self.sd, check_scale=self.check_scale)
             labels = tuple(X.columns) if is_frame(X) else None

@@ -154,14 +154,15 @@ def test_standard_errors_are_the_inverse_information():
 
 
 @pytest.mark.parametrize("copula", [False, True])
-def test_intervals_cover_95_percent(copula):
+@pytest.mark.parametrize("n", [200, 500])
+def test_intervals_cover_95_percent(copula, n):
     truth = np.array([[1, 0.8, -0.3, 0], [0.8, 1, -0.5, 0.1], [-0.3, -0.5, 1, 0.4], [0, 0.1, 0.4, 1]])
-    data = draw(truth, 500, np.random.default_rng(4), (4000,))
+    data = draw(truth, n, np.random.default_rng(4), (4000,))
     result = el.fit_copula(np.exp(data)) if copula else el.fit(3 * data + 1, mean=1, sd=3)
     coverage = upper(np.abs(result.matrix - truth) <= 1.96 * result.stderr).mean(axis=0)
     assert ((coverage >= 0.93) & (coverage <= 0.97)).all()
     if copula:  # Standard errors that ignored the ranking would be too small.
-        naive = el.fit_moments(result.moments, 500).stderr
+        naive = el.fit_moments(result.moments, n).stderr
         assert upper(np.abs(result.matrix - truth) <= 1.96 * naive).mean(axis=0).min() < 0.9
 
 

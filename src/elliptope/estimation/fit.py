@@ -49,7 +49,7 @@ def fit_copula(data: Any, *, on_failure: OnFailure = "raise", check_scale: bool 
     """Fit a Gaussian copula exactly, by maximum pseudo-likelihood.
 
     This is `fit_moments` on the normal scores Φ⁻¹(rank / (n + 1)), which are not rescaled. Tied
-    values get their average rank. The standard errors, (1 - r²)/√n, allow for the ranking.
+    values get their average rank. The standard errors, (1 - r²)/√(n Sᵢᵢ Sⱼⱼ), allow for the ranking.
 
     Parameters
     ----------
@@ -134,10 +134,10 @@ def _fit(moments: Moments, model: object, lenient: bool, check_scale: bool, from
     """Fit checked moments, and return arrays of the same library as `model`."""
     stack, shape, dim = moments.stack, moments.shape, moments.stack.shape[-1]
     if (off := off_scale(moments, check_scale)).any():
-        off = off.any(axis=1)
         if not lenient:
-            raise _failure(moments, int(np.argmax(off)), check_scale, None)
-        stack = np.where(off[:, None, None], 0.0, stack)  # Singular, so the search passes over it.
+            raise _failure(moments, int(np.argmax(off)) // dim, check_scale, None)
+        # The search passes over singular moments.
+        stack = np.where(off[..., None].any(axis=1, keepdims=True), 0.0, stack)
     alone = not shape and dim > LARGEST_DIM
     if not (alone and is_device_array(model)):
         require_memory(3 * stack.nbytes + 20 * stack.itemsize * dim**2, "This fit", "Fit less at a time.")
@@ -164,6 +164,7 @@ def _fit(moments: Moments, model: object, lenient: bool, check_scale: bool, from
         proven_global=proven,
         iterations=steps,
         n=moments.n,
+        _estimates=np.array(to_numpy(matrices)),
         _moments=moments,
         _from_ranks=from_ranks,
     )

@@ -4,8 +4,10 @@ import functools
 import math
 from dataclasses import dataclass
 from importlib import resources
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.jit import kernel
 from elliptope.core.types import BoolArray, FloatArray, IntArray
@@ -74,7 +76,7 @@ def _mend(
     # Another route permutes the ends, so every path has to take it.
     rng = np.random.default_rng(0)
     detours = [random_moments(math.isqrt(2 * len(origin)), rng) for _ in range(_DETOURS)]
-    counted = same == paths
+    counted: BoolArray = same == paths
     for chosen, waypoints, care in [(starts[suspect], bends, 5.0), (starts, detours, 1.5)]:
         for waypoint in waypoints:
             [halfway], _ = track(chosen, origin, waypoint[None], care, workers)
@@ -88,7 +90,7 @@ def _mend(
 
 def _merge(ends: ComplexArray, errors: FloatArray, more_ends: ComplexArray, more_errors: FloatArray) -> BoolArray:
     all_ends, all_errors = np.concatenate([ends, more_ends[0]]), np.concatenate([errors, more_errors[0]])
-    counted = representatives(all_ends, all_errors) == np.arange(len(all_ends))
+    counted: BoolArray = representatives(all_ends, all_errors) == np.arange(len(all_ends))
     counted, new = counted[: len(ends)], len(ends) + np.flatnonzero(counted[len(ends) :])
     free = np.flatnonzero(~counted)
     if len(new) <= len(free):  # More would be impossible, and so a sign that some are not what they seem.
@@ -130,8 +132,8 @@ def random_moments(dim: int, rng: np.random.Generator) -> ComplexArray:
     return pack(np.eye(dim)) + 0.25 * rng.standard_normal((dim * (dim + 1) // 2, 2)).view(np.complex128)[:, 0]
 
 
-def correlations(ends: ComplexArray) -> ComplexArray:
-    """Unpack the matrices R of solutions."""
+def correlations(ends: NDArray[Any]) -> NDArray[Any]:
+    """Unpack the matrices R of real or complex solutions."""
     dim = math.isqrt(2 * ends.shape[-1])
     return np.where(np.eye(dim, dtype=bool), 1, ends[..., packing(dim)])
 

@@ -7,6 +7,7 @@ one complex number per lane. Values support ``+``, ``-``, ``*`` and multiplicati
 They are stored in arrays of shape (rows, columns, 2, LANES), real parts before imaginary ones.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -70,10 +71,7 @@ class _LanesType(types.Type):
 _lanes = _LanesType("elliptope.lanes")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _PAIR)
+register_model(_LanesType)(functools.partial(models.PrimitiveModel, be_type=_PAIR))
 
 
 def _define(function: Any, *kinds: Any, returns: Any = _lanes) -> Callable[[Any], None]:
@@ -83,11 +81,14 @@ def _define(function: Any, *kinds: Any, returns: Any = _lanes) -> Callable[[Any]
         return returns if len(given) == len(kinds) and all(map(isinstance, given, kinds)) else None
 
     # Numba reads the number of arguments from the signature.
-    typers = {1: lambda a: accepts(a), 2: lambda a, b: accepts(a, b), 3: lambda a, b, c: accepts(a, b, c)}
+    typers: dict[int, Any] = {
+        1: lambda a: accepts(a),
+        2: lambda a, b: accepts(a, b),
+        3: lambda a, b, c: accepts(a, b, c),
+    }
     type_callable(function)(lambda context: typers.get(len(kinds), lambda a, b, c, d: accepts(a, b, c, d)))
 
     def register(generate: Any) -> None:
-        @lower_builtin(function, *kinds)
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             def unpack(kind: Any, value: Any) -> Any:
                 if isinstance(kind, types.Array):
@@ -98,6 +99,8 @@ def _define(function: Any, *kinds: Any, returns: Any = _lanes) -> Callable[[Any]
 
             parts = generate(builder, *map(unpack, signature.args, values))
             return context.get_dummy_value() if parts is None else cgutils.pack_array(builder, parts)
+
+        lower_builtin(function, *kinds)(lower)
 
     return register
 

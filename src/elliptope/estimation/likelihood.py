@@ -78,7 +78,7 @@ def derivatives(matrices: FloatArray, moments: FloatArray) -> tuple[FloatArray, 
 
     They are taken along the entries above the diagonal, in row order. The matrices need only be invertible.
     """
-    precision = np.linalg.inv(matrices)
+    precision: FloatArray = np.asarray(np.linalg.inv(matrices), np.float64)
     sandwich = precision @ moments @ precision
     i, j = np.nonzero(~np.tri(matrices.shape[-1], dtype=bool))
 
@@ -86,7 +86,7 @@ def derivatives(matrices: FloatArray, moments: FloatArray) -> tuple[FloatArray, 
         rows, columns = first[..., i, :], second[..., j, :]
         return np.asarray(rows[..., i] * columns[..., j] + rows[..., j] * columns[..., i])
 
-    bent = precision / 2 - sandwich
+    bent: FloatArray = precision / 2 - sandwich
     return (sandwich - precision)[..., i, j], paired(precision, bent) + paired(bent, precision)
 
 

@@ -127,7 +127,7 @@ def _finish(moments: Moments, tables: FloatArray, data: Any, lenient: bool) -> N
     # A constant column repeats its first value, and a duplicate repeats another column's.
     ends = tables[:, [0, moments.n // 2, -1]]
     with np.errstate(invalid="ignore", over="ignore"):
-        keys = np.sort(ends[:, 0] + np.e * ends[:, 1] + np.pi * ends[:, 2], axis=1)
+        keys = np.sort(ends[:, 0] + 2.718 * ends[:, 1] + 3.141 * ends[:, 2], axis=1)
     suspect = ((ends[:, 0] == ends[:, 1]) & (ends[:, 0] == ends[:, 2])).any(axis=1)
     suspect |= (keys[:, 1:] == keys[:, :-1]).any(axis=1) | ~np.isfinite(stack).all(axis=(1, 2))
     for index in np.flatnonzero(suspect).tolist():
@@ -153,6 +153,6 @@ def _fault(table: FloatArray, labels: Labels | None, row_labels: Any) -> str | N
     seen: dict[bytes, int] = {}
     for position, column in enumerate(table.T):
         if (first := seen.setdefault(column.tobytes(), position)) != position:
-            names = [name_variables(labels, [which]) for which in (position, first)]
-            return f"column {names[0]} duplicates column {names[1]}. Drop one of them."
+            copy, original = (name_variables(labels, [which]) for which in (position, first))
+            return f"column {copy} duplicates column {original}. Drop one of them."
     return None

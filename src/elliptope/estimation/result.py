@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from elliptope.core.labels import with_labels
-from elliptope.core.namespace import like, to_numpy
+from elliptope.core.namespace import like
 from elliptope.core.progress import progress
 from elliptope.core.stacks import map_stack
 from elliptope.core.threads import run_tasks
@@ -32,15 +32,19 @@ class FitResult:
     """The steps of the climb that reached `matrix`."""
     n: int
     """The number of observations."""
+    _estimates: FloatArray = field(repr=False)
+    """A copy, since the caller may write to `matrix` before asking for `stderr`."""
     _moments: Moments = field(repr=False)
     _from_ranks: bool = field(repr=False)
 
     @cached_property
     def stderr(self) -> Any:
         """Asymptotic standard errors of the entries, computed on first use at a cost of p⁴ flops (p² for a copula)."""
-        matrices = np.asarray(to_numpy(self.matrix))
+        matrices = self._estimates
         if self._from_ranks:
-            return self._dress((1 - matrices**2) / np.sqrt(self.n))
+            # The variances of the scores tend to 1. While they fall short, the fit magnifies their correlations.
+            variances = self._moments.stack.diagonal(axis1=1, axis2=2).reshape(*matrices.shape[:-1], 1)
+            return self._dress((1 - matrices**2) / np.sqrt(self.n * variances * variances.mT))
         return self._dress(np.sqrt(map_stack(_unit_variances, matrices, matrices.shape[-2:]) / self.n))
 
     @property

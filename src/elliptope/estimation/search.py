@@ -104,7 +104,7 @@ def _use_critical_points(moments: FloatArray, found: Maxima, chosen: IntArray) -
 def _divergences(matrices: FloatArray, moments: FloatArray, log_dets: FloatArray) -> FloatArray:
     eigenvalues, vectors = np.linalg.eigh(matrices)
     eigenvalues = np.maximum(eigenvalues, 1e-300)
-    squares = np.vecdot(vectors, moments @ vectors, axis=1)
+    squares = np.vecdot(vectors.mT, vectors.mT @ moments)
     return np.asarray((squares / eigenvalues + np.log(eigenvalues) - 1).sum(axis=1) - log_dets)
 
 

@@ -154,7 +154,7 @@ def _evaluate(work: FloatArray) -> float:
                 whitened -= work[_FACTOR, i, k] * work[_WHITENED, k, j]
             work[_INVERSE, i, j], work[_WHITENED, i, j] = scale * inverse, scale * whitened
             trace += (scale * whitened) ** 2
-    return trace + _log_det(work, _FACTOR) - dim
+    return float(trace + _log_det(work, _FACTOR) - dim)
 
 
 @lean_helper

@@ -64,9 +64,24 @@ def track(
 
     def follow(task: int) -> None:
         first, last = task * per_task, min((task + 1) * per_task, paths)
-        work = lane_arrays((6, size), (1, 5), (size, size + 2), (2 * dim, dim))
+        vectors, scalars, system, products = lane_arrays((6, size), (1, 5), (size, size + 2), (2 * dim, dim))
         lanes = np.full((2, LANES), -1)
-        _follow(starts, origin, targets, first, last, care, packing(dim), *work, lanes, ends, errors)
+        _follow(
+            starts,
+            origin,
+            targets,
+            first,
+            last,
+            care,
+            packing(dim),
+            vectors,
+            scalars,
+            system,
+            products,
+            lanes,
+            ends,
+            errors,
+        )
         advance(last - first)
 
     with progress("Following paths", paths) as advance:
