@@ -69,7 +69,7 @@ def simulate(
     require_memory(8 * n * (values.size // dim) * (1 + bool(exact)), f"{n} observations", "Simulate them in parts.")
 
     with serial_blas:
-        mixing = _mixing(values, precision).reshape(-1, dim, dim)
+        mixing = mixing_matrices(values, precision).reshape(-1, dim, dim)
     data = _draw(mixing, n, rng, bool(exact), lag, workers).reshape(*values.shape[:-2], n, dim)
     if labels is None:
         return data
@@ -78,7 +78,7 @@ def simulate(
     return pd.DataFrame(data, columns=pd.Index(labels), copy=False)
 
 
-def _mixing(matrices: FloatArray, precision: bool) -> FloatArray:
+def mixing_matrices(matrices: FloatArray, precision: bool) -> FloatArray:
     """Return M such that M'M is the covariance."""
     try:
         roots = np.asarray(np.linalg.cholesky(matrices))

@@ -13,7 +13,7 @@ from elliptope.core.errors import ElliptopeError
 from elliptope.core.threads import stop_if_cancelled
 from elliptope.core.types import BoolArray, FloatArray, Labels
 from elliptope.distributions.engine import Entropy
-from elliptope.distributions.simulate import _mixing, simulate
+from elliptope.distributions.simulate import mixing_matrices, simulate
 from elliptope.recovery.method import Method
 from elliptope.recovery.pairs import to_pairs
 from elliptope.recovery.samples import Samples, Series, Table, unit_diagonal
@@ -66,7 +66,7 @@ class Trials:
         for precision in (False, True):
             chosen = {index: method for index, method in enumerate(methods) if method.on_precision == precision}
             try:
-                mixing = _mixing(self.matrix, precision) if chosen else None
+                mixing = mixing_matrices(self.matrix, precision) if chosen else None
             except ElliptopeError as error:
                 for index in chosen:
                     for number in range(self.count):
