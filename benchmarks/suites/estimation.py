@@ -49,7 +49,7 @@ def fits(rng):
         yield beside_scipy(f"fit_moments, p = {dim}, n = 20p", moments, 20 * dim, goal)
     moments = moments_of(observations(50, 1000, rng, eta=1))
     yield beside_scipy("fit_moments, p = 50, n = 20p, ill-conditioned", moments, 1000, 5)
-    yield beside_scipy("fit_moments, p = 120, n = 150", moments_of(observations(120, 150, rng)), 150)
+    yield beside_scipy("fit_moments, p = 60, n = 75", moments_of(observations(60, 75, rng)), 75)
 
     for dim, n, count, goal in [(3, 60, 100_000, 100), (3, 5, 10_000, None), (8, 160, 10_000, None)]:
         stack = moments_of(observations(dim, n, rng, (count,)))

@@ -93,7 +93,7 @@ class Landscape:
     def _first_point(self, advance: Callable[[int], None]) -> "tuple[_Point | None, int]":
         """Fisher scoring from S itself, R ← S - RΛR, for as long as it converges fast without a line search."""
         xp, matrix, change = self.xp, self.moments, math.inf
-        excess, steps, first = xp.linalg.diagonal(self.moments) - 1, 0, None
+        excess, steps = xp.linalg.diagonal(self.moments) - 1, 0
         while change > 0.1 * _TOLERANCE:
             try:
                 multipliers = xp.linalg.solve(matrix * matrix, excess)
@@ -103,7 +103,7 @@ class Landscape:
             previous, change = change, norm(xp, scored - matrix)
             if not change < 0.6 * previous:
                 break
-            matrix, first, steps = scored, scored if first is None else first, steps + 1
+            matrix, steps = scored, steps + 1
             advance(1)
         scales = xp.sqrt(xp.linalg.diagonal(self.moments))
         point = self.point(self.tidy(matrix)) if steps else None

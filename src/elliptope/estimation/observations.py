@@ -142,9 +142,10 @@ def _fault(table: FloatArray, labels: Labels | None, row_labels: Any) -> str | N
         if faults.any():
             rows = np.flatnonzero(faults.any(axis=1))
             names = name_variables(labels, np.flatnonzero(faults.any(axis=0)))
+            first_row = rows[0] if row_labels is None else row_labels[rows[0]]
             return (
                 f"column {names} has {what} values, in {len(rows)} of {len(table)} rows, "
-                f"first in row {rows[0] if row_labels is None else row_labels[rows[0]]}. "
+                f"first in row {first_row}{' (counting observations from 0)' * (str(first_row) == str(rows[0]))}. "
                 "No row is dropped for you: remove those rows, or fill them in."
             )
     if (constant := (table == table[0]).all(axis=0)).any():

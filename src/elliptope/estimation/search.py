@@ -128,6 +128,7 @@ def _keep_best(moments: FloatArray, found: Maxima, owners: IntArray, starts: Flo
             with contextlib.suppress(ConvergenceError):
                 if summit := Landscape(moments[owners[index]]).climb(matrices[index]):
                     matrices[index], divergences[index] = summit.matrix, summit.divergence
+                    outcomes[index, STEPS] += summit.steps
                     lowest[owners[index]] = min(lowest[owners[index]], summit.divergence)
     limits = lowest[owners] + _BETTER * (1 + lowest[owners])
     winners = np.flatnonzero((divergences <= limits) & ~(found.outcomes[owners, DIVERGENCE] <= limits))
