@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from support import assert_valid
@@ -93,6 +93,7 @@ def test_a_faulty_table_of_a_stack_raises_with_its_index_or_gives_nan(fit, value
 @given(
     arrays(float, st.tuples(st.integers(0, 6), st.integers(0, 3)), elements=NUMBERS, fill=st.nothing()), st.booleans()
 )
+@example(np.array([[9.5e153]]), False)
 def test_any_input_gives_a_valid_matrix_or_our_error(data, check_scale):
     with np.errstate(all="ignore"):
         moments = data.T @ data / len(data)

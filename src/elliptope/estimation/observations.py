@@ -123,7 +123,8 @@ def per_variable(value: Any, name: str, dim: int, labels: Labels | None) -> Floa
 def _finish(moments: Moments, tables: FloatArray, data: Any, lenient: bool) -> None:
     """Turn sums of products into moments, and look into the few tables that a quick screen suspects."""
     stack = moments.stack
-    stack[...] = (stack + stack.mT) / (2 * moments.n)
+    stack /= 2 * moments.n
+    stack += stack.mT
     # A constant column repeats its first value, and a duplicate repeats another column's.
     ends = tables[:, [0, moments.n // 2, -1]]
     with np.errstate(invalid="ignore", over="ignore"):
