@@ -131,7 +131,7 @@ def _decompose_factors(stack: FloatArray, sines: FloatArray) -> None:
     for n in range(len(stack)):
         for j in range(stack.shape[1]):
             # Summing from the end of the row avoids the cancellation in 1 - r².
-            rest = stack[n, j, j]
+            rest = abs(stack[n, j, j])  # A negative zero would turn an angle of π into -π.
             squares = rest * rest
             stack[n, j, j] = 0.0
             for i in range(j - 1, -1, -1):
