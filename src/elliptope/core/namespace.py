@@ -39,7 +39,7 @@ def to_numpy(value: Any) -> Any:
     try:
         return np.from_dlpack(value, device="cpu")
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"This array cannot be read: {error}. Pass a dense float32 or float64 array.") from error
+        raise InputError(f"This array cannot be read ({error}). Pass a dense float32 or float64 array.") from error
 
 
 def like(array: Array, model: object) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from elliptope.core.checks import as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, positions_of
+from elliptope.core.threads import serial_blas
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.distributions.base import Distribution
 from elliptope.distributions.on_graph import OnGraph
@@ -79,7 +80,8 @@ class GraphProjection(OnGraph):
             self._align_with(target)
         constraints = self._constraints()
         if constraints.total is not None and constraints.total.low > 0:
-            with explained(constraints, self.min_eigenvalue):
+            # BLAS threads would go on spinning afterwards, on the cores that the draws need.
+            with serial_blas, explained(constraints, self.min_eigenvalue):
                 solve(Problem.distance(constraints, np.eye(self.dim)), self.min_eigenvalue, 1e-3)
 
     def _align_with(self, target: object) -> None:

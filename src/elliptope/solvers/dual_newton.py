@@ -42,7 +42,10 @@ class _Iterate:
             return xp.vecdot(near, far @ mixed) + direct * change
 
         diagonal = xp.vecdot(squares, (far * far) @ ratios) + direct
-        rhs = xp.astype(self.gradient / -self.residual, xp.float32)
+        # The diagonal grows about exponentially with y, so aim at its logarithm. That saves a step or two.
+        goal = 1 - self.eigensystem.cone.floor
+        excess = xp.maximum(self.gradient / goal, -0.9)
+        rhs = xp.astype(goal * (1 + excess) * xp.log1p(excess) / -self.residual, xp.float32)
         solution = conjugate_gradients(xp, hessian, rhs, xp.maximum(diagonal, 1e-6), rtol, 200)
         return self.residual * xp.astype(solution, xp.float64)
 
@@ -67,9 +70,11 @@ def solve_unit_diagonal(
             return Solution(matrix, push, now.residual, max(gap, 0.0), iteration)
         relative = now.residual / target.shape[0] ** 0.5
         rtol = max(min(0.02, 0.1 * relative), 0.2 * tol / (now.residual + 1e-300), 1e-6)
-        rough = rough and iteration < 8 and now.residual * relative > _ROUGH * size and now.residual * rtol > tol
+        # Two exact steps finish from 1e-3, so single precision is worth nothing below that.
+        expected = now.residual * relative
+        rough = rough and iteration < 8 and expected > max(_ROUGH * size, 1e-3) and now.residual * rtol > tol
         direction = now.direction(rtol) if now.residual > 0 else 0 * now.shifts
-        slope = inner(xp, now.gradient, direction)
+        slope = min(inner(xp, now.gradient, direction), 0.0)
         for halvings in range(20):
             shifts = now.shifts + 0.5**halvings * direction
             trial = _Iterate(shifts, Eigensystem.of(cone, point(shifts), rough=rough))

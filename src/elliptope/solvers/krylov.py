@@ -27,7 +27,7 @@ class ShiftedGmres:
         reshape = np.ndarray.reshape if xp is np else xp.reshape  # The function costs three times the method.
         for k in range(1, limit + 1):
             vector, earlier = reshape(apply(vector), (-1,)), basis[:k, :]
-            overlaps = earlier @ vector
+            overlaps = earlier.dot(vector) if xp is np else earlier @ vector  # matmul would hold the GIL.
             vector -= overlaps @ earlier
             column = hessenberg[:k, k - 1]
             column[:] = overlaps if xp is np else to_numpy(overlaps)

@@ -27,7 +27,7 @@ class Grid:
         self.low, self.high = self._digits(constraints.low), self._digits(constraints.high)
         self.weights = np.broadcast_to(problem.weights, self.fixed.shape)[self.free]
         self.target = problem.target[self.free] * self.scale
-        self.rounds = max(8, min(400, int(2e9 / constraints.dim**3)))
+        self.rounds = max(3, min(400, int(2e9 / constraints.dim**3)))
         if self.total is not None:
             self.counts = self.total.counts[self.free]
             base = float(np.vdot(self.total.counts, self._matrix(np.zeros_like(self.low))))
@@ -57,7 +57,7 @@ class Grid:
         best = digits = self._digits(matrix)
         least = self._objective(optimum[self.free] * self.scale)
         barrier = (self._objective(digits) - least) / len(matrix)
-        for stage in range(7):
+        for stage in range(7) if len(matrix) <= 1500 else (3, 6):
             if self._objective(best) <= 1.001 * least:
                 break
             digits = self._descend(digits, floor, barrier / 3**stage)
