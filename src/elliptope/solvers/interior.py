@@ -66,7 +66,7 @@ def _solve(
         advance(1)
     if best is None or best.residual > tol:
         raise stalled(error if best is None else best.residual, matrix)
-    return best, total is not None and method.prices @ method.rows @ total.counts[method.free] >= 0
+    return best, total is not None and float(method.prices @ method.rows @ total.counts[method.free]) >= 0
 
 
 @dataclass(frozen=True)
