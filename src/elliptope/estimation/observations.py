@@ -124,21 +124,22 @@ def _finish(moments: Moments, tables: FloatArray, data: Any, lenient: bool) -> N
     """Turn sums of products into moments, and look into the few tables that a quick screen suspects."""
     stack = moments.stack
     stack /= 2 * moments.n
-    stack += stack.mT
     # A constant column repeats its first value, and a duplicate repeats another column's.
     ends = tables[:, [0, moments.n // 2, -1]]
     with np.errstate(invalid="ignore", over="ignore"):
+        stack += stack.mT
         keys = np.sort(ends[:, 0] + 2.718 * ends[:, 1] + 3.141 * ends[:, 2], axis=1)
     suspect = ((ends[:, 0] == ends[:, 1]) & (ends[:, 0] == ends[:, 2])).any(axis=1)
     suspect |= (keys[:, 1:] == keys[:, :-1]).any(axis=1) | ~np.isfinite(stack).all(axis=(1, 2))
     for index in np.flatnonzero(suspect).tolist():
-        if fault := _fault(tables[index], moments.labels, data.index if is_frame(data) else None):
+        if fault := table_fault(tables[index], moments.labels, data.index if is_frame(data) else None):
             if not lenient:
                 raise InputError(f"In {moments.where(index)}, {fault}")
             stack[index] = np.nan
 
 
-def _fault(table: FloatArray, labels: Labels | None, row_labels: Any) -> str | None:
+def table_fault(table: FloatArray, labels: Labels | None, row_labels: Any) -> str | None:
+    """Say what keeps a table of observations from having correlations, if anything does."""
     for faults, what in [(np.isnan(table), "missing"), (np.isinf(table), "infinite")]:
         if faults.any():
             rows = np.flatnonzero(faults.any(axis=1))

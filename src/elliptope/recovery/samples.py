@@ -155,9 +155,9 @@ def checked_series(rows: FloatArray, labels: Labels | None, row_labels: Any) -> 
     with np.errstate(all="ignore"):
         series = Series(rows, labels)
     if not np.isfinite(series.correlation[0].diagonal()).all():
-        from elliptope.estimation.observations import _fault
+        from elliptope.estimation.observations import table_fault
 
-        raise InputError(f"In data, {_fault(rows, labels, row_labels)}")
+        raise InputError(f"In data, {table_fault(rows, labels, row_labels)}")
     return series
 
 

@@ -16,10 +16,12 @@ from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.types import FloatArray
 from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT
 from elliptope.distributions.polygon.quadrilaterals import draw_quadrilaterals
-from elliptope.distributions.polygon.tilted_cosine import acceptance_table, log_acceptance, tilted_cosine
+from elliptope.distributions.polygon.tilted_cosine import acceptance_table, log_acceptance, log_less_linear, tilted_cosine
 from elliptope.distributions.polygon.walks import LEAD, LONGEST, SLACK, advance, closing_angle, guide_walk
 
 _MOST_PROPOSALS = 10**6
+_LOOSENESS = 1e-3
+"""How far the closing bound may be above its peak, in logs. It costs that share of the proposals."""
 
 # A plan has a column for each step. The guide's values are those before the step.
 _LENGTH, _DEFICIT, _SHAPE, _PULL, _R, _LOG_P, _SLOPE, _CURVATURE = range(8)
@@ -91,10 +93,12 @@ def _plan_closing(a: float, theta: float, sides: FloatArray, closure: FloatArray
 
     tilt = theta if narrowed else theta + chord
     low, high, gradient = 1e-30 * reach, reach, 0.0
-    for _ in range(32):
+    for _ in range(64):
         u = math.sqrt(low * high)
         slope = a * (floor / (u * (u + floor)) - 1 / (span - u)) + tilt
         low, high, gradient = (u, high, slope) if slope > 0 else (low, u, gradient)
+        if high < 2 * low and gradient * (high - low) < _LOOSENESS:
+            break
     plan[_TILT, -1], plan[_PEAK, -1], plan[_NARROWED, -1] = theta, low, narrowed
     plan[_HEADROOM, -1] = gradient * (high - low) + (tilt - theta) * low
     return narrowed
@@ -128,24 +132,23 @@ def _propose(
     """Walk once. One exponential variate pays for every test, each of which has the chance exp(-cost)."""
     last = len(walk) - 1
     allowance = rng.standard_exponential()
-    length, deficit = walk[0, WEIGHT], 0.0
+    squared, length, deficit = walk[0, WEIGHT] ** 2, walk[0, WEIGHT], 0.0
     for i in range(1, last):
         shape, pull, guide_r = plan[_SHAPE, i], plan[_PULL, i], plan[_R, i]
         kappa = pull * length
-        r = math.sqrt(shape * shape + kappa * kappa)
+        r = math.sqrt(shape * shape + pull * pull * squared)  # This need not wait for the root in length.
         x = kappa / (shape + r)
         if i > 1:
             # The gap to the tangent, in terms that are all of second order in the distance from the guide.
             off = pull * pull * (length + plan[_LENGTH, i]) * (plan[_DEFICIT, i] - deficit) / (r + guide_r)
-            relative = off / (shape + guide_r)
             log_p, _ = log_acceptance(tables[int(shape < b)], x)
             allowance -= (plan[_CURVATURE, i] * off + plan[_SLOPE, i]) * off - (log_p - plan[_LOG_P, i])
-            allowance -= shape * (math.log1p(relative) - relative)
+            allowance -= shape * log_less_linear(off / (shape + guide_r))
             if allowance < 0:
                 return False
         plus, minus = tilted_cosine(rng, shape, kappa, r, x)
         walk[i, COSINE], walk[i, SINE] = (plus - minus) / 2, math.sqrt(plus * minus)
-        length, deficit = advance(length, deficit, walk[i, WEIGHT], plus, minus)
+        squared, length, deficit = advance(length, deficit, walk[i, WEIGHT], plus, minus)
 
     side, lead = walk[last, WEIGHT], closure[LEAD]
     overshoot = closure[SLACK] - deficit
@@ -159,7 +162,7 @@ def _propose(
         if plan[_NARROWED, last]:
             allowance += math.log(walk[last - 1, WEIGHT] * walk[last - 1, SINE] / length)
         else:
-            allowance -= 0.5 * math.log1p(u / floor)
+            allowance -= 0.5 * math.log(1 + u / floor)
         if not allowance > 0:
             return False
     walk[last, COSINE], walk[last, SINE] = closing_angle(length, overshoot, side, lead)

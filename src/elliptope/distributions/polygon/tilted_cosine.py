@@ -47,6 +47,13 @@ def log_acceptance(table: FloatArray, x: float) -> tuple[float, float]:
 
 
 @lean_helper
+def log_less_linear(z: float) -> float:
+    """Return log(1 + z) - z. Rounding 1 + z alike in both terms is as accurate as log1p, and far faster."""
+    rounded = 1 + z
+    return math.log(rounded) - (rounded - 1)
+
+
+@lean_helper
 def tilted_cosine(rng: np.random.Generator, b: float, kappa: float, r: float, x: float) -> tuple[float, float]:
     """Draw c, and return 1 + c and 1 - c."""
     a = b - 1
@@ -64,14 +71,14 @@ def tilted_cosine(rng: np.random.Generator, b: float, kappa: float, r: float, x:
             plus, minus, borrowed = plus * scale, minus * scale, 0.0
             w = (plus - minus) / 2
         y = x * w
-        inverse = 1 / (1 + y)
+        inverse = (b + r) / (b + r + kappa * w)  # 1 / (1 + y), without waiting for x.
         allowance, room = rng.standard_exponential(), plus * minus
         # An upper bound on the cost, without logarithms, settles most proposals.
         if (allowance - b * y * y * inverse * max(inverse, 1.0)) * room > borrowed * w * w * w * w / 2:
             break
-        cost = 2 * b * (math.log1p(y) - y * inverse)
+        cost = 2 * b * (log_less_linear(y) + y * y * inverse)
         if borrowed > 0:
-            cost -= borrowed * (math.log1p(-w * w) + w * w)
+            cost -= borrowed * log_less_linear(-w * w)
         if not cost > allowance:
             break
     one_minus_x = b * (b + r + kappa) / ((r + kappa) * (b + r)) if kappa > 0 else 1 - x

@@ -16,10 +16,11 @@ LONGEST, LEAD, SLACK = range(3)
 
 
 @lean_helper
-def advance(length: float, deficit: float, side: float, plus: float, minus: float) -> tuple[float, float]:
-    """Return the length and the deficit after one more side."""
-    reached = math.sqrt((length - side) * (length - side) + 2 * length * side * plus)
-    return reached, deficit + 2 * length * side * minus / (length + side + reached)
+def advance(length: float, deficit: float, side: float, plus: float, minus: float) -> tuple[float, float, float]:
+    """Return the squared length, the length and the deficit after one more side."""
+    squared = (length - side) * (length - side) + 2 * length * side * plus
+    reached = math.sqrt(squared)
+    return squared, reached, deficit + 2 * length * side * minus / (length + side + reached)
 
 
 @lean_helper
@@ -55,7 +56,7 @@ def guide_walk(sides: FloatArray, closure: FloatArray, lengths: FloatArray, defi
                 sine_squared = y / 2 * scale
                 break
             minus = sine_squared / (1 + cosine) if cosine > 0 else 1 - cosine
-            length, deficit = advance(length, deficit, sides[i], 1 + cosine, minus)
+            _, length, deficit = advance(length, deficit, sides[i], 1 + cosine, minus)
         lengths[i], deficits[i] = length, deficit
         total += h
     return float(cosine / sine_squared * (1 / sides[-1] + cosine / length) / length)
