@@ -24,8 +24,8 @@ def test_the_defaults_are_the_study_of_fakhar_and_others(cli):
 
 def test_the_options_have_the_librarys_defaults():
     ours, theirs = (inspect.signature(function).parameters for function in (benchmark, el.recovery.benchmark))
-    assert set(theirs) - set(ours) == {"rng"}
-    assert all(ours[name].default == theirs[name].default for name in set(theirs) - {"rng", "n", "method"})
+    assert set(theirs) - set(ours) == {"rng", "max_rows"}
+    assert all(ours[name].default == theirs[name].default for name in set(theirs) - {"rng", "max_rows", "n", "method"})
 
 
 def test_the_table_is_the_librarys(cli):
@@ -100,7 +100,7 @@ def test_truths_are_read_as_graphs_or_matrices(cli, text, edge_mean):
     ("text", "message"),
     [
         ("1,0.5,0\n0.4,1,0.3\n0,0.3,1\n", "symmetric"),
-        ("1,0.5,\n0.5,1,0.3\n,0.3,1\n", "Write 0 where there is no edge"),
+        ("1,0.5,\n0.5,1,0.3\n,0.3,1\n", "no value at (0, 2)"),
         ("source,target\n", "no nodes"),
         ("4,0.5,0\n0.5,2,0.3\n0,0.3,1\n", "from_covariance"),
     ],
@@ -121,6 +121,7 @@ def test_a_damaged_truth_is_refused_for_its_own_fault(cli, text, message):
         (("--sheet", "one"), "--truths"),
         (("--replicates", 10**4, "-o", "absent/table.csv"), "does not exist"),
         (("-o", "table.doc"), ".csv"),
+        (("--replicates", 6000, "-o", "table.xlsx"), "1,050,000 rows"),
     ],
 )
 def test_a_mistake_gets_a_message_before_the_run(cli, arguments, message):

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -101,3 +103,16 @@ def test_mistakes_exit_with_their_cause(cli, arguments, cause):
     outcome = cli("sample", "graph-projection", *arguments.split())
     assert outcome.status == 2
     assert cause in outcome.err
+
+
+def test_small_files_load_neither_pandas_nor_networkx(tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target\nleft V1,right V1\n")
+    (tmp_path / "matrix.csv").write_text(",A,B\nA,1,0.5\nB,0.5,1\n")
+    commands = ["graph-lkj --graph edges.csv", "graph-lkj --graph matrix.csv"]
+    commands += ["fixed-average --like matrix.csv --weights 1,2", "around matrix.csv --df 9"]
+    script = (
+        "import sys; from elliptope.cli.main import run\n"
+        f"assert not any(run(['sample', *command.split()]) for command in {commands})\n"
+        "assert not {'pandas', 'networkx', 'clevercsv'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)

@@ -232,3 +232,14 @@ def test_a_published_fixed_pattern(repaired, data_dir):
     change = (repaired("--fixed", pattern, "--decimals", 2, file=file) - el.read_matrix(file)).to_numpy()
     assert not change[el.read_matrix(pattern) == 1].any()
     assert np.linalg.norm(change) <= 0.14
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["simulate book.xlsx -n 5", "sample lkj --like book.xlsx", "benchmark --truths book.xlsx --replicates 1"],
+)
+def test_no_command_overwrites_the_workbook_that_it_reads(cli, command):
+    el.write_matrix([[1, 0.5], [0.5, 1]], "book.xlsx")
+    outcome = cli(*command.split(), "-o", "book.xlsx")
+    assert (outcome.status, el.read_matrix("book.xlsx").shape) == (2, (2, 2))
+    assert "would erase" in outcome.err

@@ -189,7 +189,11 @@ def test_constraints_align_by_label_and_lend_their_labels():
         ({"upper": -0.5}, el.InfeasibleError, "(?i)no .*matrix"),
         ({"known": entries(4, {(0, 1): 0.9, (1, 2): 0.9, (0, 2): -0.9})}, el.InfeasibleError, "0, 1, 2"),
         ({"known": entries(4, {(0, 1): 1, (1, 2): 0.2, (0, 2): 0.3})}, el.InfeasibleError, "0 and 1 perfectly.* 2"),
-        ({"known": entries(4, {(0, 1): -0.5, (1, 2): -0.5, (0, 2): -0.5})}, el.InfeasibleError, "Only singular"),
+        (
+            {"known": entries(4, {(0, 1): -0.5, (1, 2): -0.5, (0, 2): -0.5})},
+            el.InfeasibleError,
+            "variables 0, 1, 2 a combination",
+        ),
         ({"known": np.eye(3)}, el.InputError, "3 x 3, but there are 4"),
         ({"lower": 0, "eta": 0.3}, el.InputError, "at least 0.5"),
         ({"lower": 0, "sweeps": 0}, el.InputError, "sweeps"),

@@ -9,6 +9,7 @@ import pytest
 import elliptope as el
 from elliptope.files.graphs import read_graph, write_graph
 from elliptope.files.vectors import read_vector
+from elliptope.graphs.adjacency import as_adjacency
 
 DATA = np.array([[0.13, -1.52, 2.25], [1.41, 0.33, -0.71], [-0.62, 0.27, 0.94], [0.55, 1.18, -1.37]])
 ROWS = [",".join(map(str, row)) for row in DATA]
@@ -156,7 +157,8 @@ def graph_of(nodes, edges):
 
 
 def same_graph(one, other):
-    return list(one) == list(other) and nx.utils.edges_equal(one.edges, other.edges)
+    (adjacency, labels), (expected, nodes) = as_adjacency(one), as_adjacency(other)
+    return labels == nodes and np.array_equal(adjacency, expected)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".graphml"])
@@ -175,7 +177,7 @@ def same_graph(one, other):
     ],
 )
 def test_graphs_keep_their_nodes_and_order(tmp_path, graph, suffix):
-    write_graph(graph, tmp_path / f"graph{suffix}")
+    (nx.write_graphml if suffix == ".graphml" else write_graph)(graph, tmp_path / f"graph{suffix}")
     assert same_graph(read_graph(tmp_path / f"graph{suffix}"), graph)
 
 
@@ -187,6 +189,18 @@ def test_graphs_keep_their_nodes_and_order(tmp_path, graph, suffix):
         ("x,y,weight\nA,B,0.5\nB,C,2\n", NAMES),
         ("# made by hand\nA B\nB C\nC C\n", NAMES),
         ("A B {}\nB C {'weight': 2}\n", NAMES),
+        ("weight,source,target\n0.5,A,B\n2,B,C\n0,A,C\n", NAMES),
+        ("0.5,A,B\n2,B,C\n0,A,C\n", NAMES),
+        ("0,A,B\n1,B,C\n", NAMES),
+        (",x,y\n0,A,B\n1,B,C\n", NAMES),
+        (",source,target,weight\n0,A,B,0.5\n1,B,C,2\n2,A,C,0\n", NAMES),
+        ("Source,Target,Id\nA,B,0\nB,C,1\n", NAMES),
+        ("Source,Target,Type,Id,Weight\nA,B,Undirected,0,1\nB,C,Undirected,1,1\nA,C,Undirected,2,0\n", NAMES),
+        ("from,to,weight\n(name),(name),(kg)\nA,B,1\nB,C,2\nTotal,,3\n# by hand\n", NAMES),
+        ("1.0,2.0,0.5\n2.0,10.0,0.25\n", [1, 2, 10]),
+        ("1.0e+00 2.0e+00\n2.0e+00 1.0e+01\n", [1, 2, 10]),
+        ("0,12,0\n12,0,7\n0,7,0\n", [0, 1, 2]),
+        ("1,1,0\n,1,0.5\n,,1\n", [0, 1, 2]),
         ("1,2\n0,1\n", [0, 1, 2]),
         ("x,y\n2,3\n1,2\n", [1, 2, 3]),
         ("0,1,0\n1,0,1\n0,1,0\n", [0, 1, 2]),
@@ -203,6 +217,18 @@ def test_graphs_as_people_write_them(saved, text, nodes):
 @pytest.mark.parametrize("text", ["0,1,0\n0,0,1\n0,0,0\n".replace("0,0,0", "1,0,0"), ",A,B\nA,0,1\nB,0,0\n"])
 def test_an_asymmetric_table_is_not_taken_for_edges(saved, text):
     with pytest.raises(el.InputError, match="not symmetric"):
+        read_graph(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("from,to,weight\nname,name,kg\nA,B,1\nB,C,2\n", "cell C2 holds 'kg'"),
+        ("1,0,0.5\n,1,x\n,,1\n", "cell C2 holds 'x'"),
+    ],
+)
+def test_a_row_that_is_no_edge_is_refused(saved, text, cause):
+    with pytest.raises(el.InputError, match=cause):
         read_graph(saved(text))
 
 

@@ -114,7 +114,7 @@ def assert_read_or_refused(path):
     for read in (el.read_matrix, el.read_data, read_vector, read_graph):
         with suppress(el.InputError):
             found = read(str(path))
-            assert len(found)
+            assert len(getattr(found, "nodes", found))
             assert read is read_graph or not np.isinf(np.asarray(found)).any()
 
 

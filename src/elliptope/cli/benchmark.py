@@ -1,22 +1,31 @@
 """``elliptope benchmark``: score methods of graph inference against known graphs."""
 
 import math
-import re
-import secrets
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Plot, Scheduler, Seed, Sheet, Workers
+from elliptope.cli.options import (
+    CellRange,
+    Json,
+    Plot,
+    Scheduler,
+    Seed,
+    Several,
+    Sheet,
+    Workers,
+    read_numbers,
+    seed_or_fresh,
+)
 from elliptope.cli.report import columns, report
+from elliptope.cli.spreadsheet import protect_workbook
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Several = Parameter(consume_multiple=True)
 
 _SCORES_SHOWN = ("tpr", "fpr", "fdr", "fwer", "accuracy", "mcc", "auc")
 _REASONS_SHOWN = 8
@@ -39,7 +48,7 @@ def benchmark(
     shrinkage: bool = False,
     threshold: float = 0.2,
     proportion: float = 0.1,
-    penalty: str | None = None,
+    penalty: Literal["cv"] | float | None = None,
     n_effective: float | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     seed: Seed = None,
@@ -94,21 +103,24 @@ def benchmark(
         Write a row for each method on each data set to this .csv, .tsv or .xlsx file.
     """
     from elliptope.files.atomic import writable_target
-    from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, write_table
+    from elliptope.files.tables import TABLE_SUFFIXES, XLSX_ROWS, require_suffix, write_table
 
+    to_workbook = output is not None and require_suffix(output, TABLE_SUFFIXES) == ".xlsx"
     if output is not None:  # A mistake in the name should not cost the run.
-        require_suffix(output, TABLE_SUFFIXES)
         writable_target(output)
+    for path in truths or ():
+        protect_workbook(output, path)
     if truths is None and (sheet is not None or cell_range is not None):
         raise InputError("--sheet and --range choose cells of the --truths files, and there are none.")
     own = {str(path): _read_truth(path, sheet, cell_range) for path in truths or ()}
-    seed = secrets.randbits(48) if seed is None else seed
+    seed = seed_or_fresh(seed)
+    bounds = None if min_edge_mean is None else read_numbers(min_edge_mean, "--min-edge-mean", fractions=True)
     chosen: dict[str, Any] = {"n": n, "method": _names(method), "model": _names(model)}
     table = el.recovery.benchmark(
         **{name: values for name, values in chosen.items() if values is not None},
         dim=dim,
-        density=_numbers(density, "--density"),
-        min_edge_mean=_numbers(min_edge_mean, "--min-edge-mean"),
+        density=None if density is None else read_numbers(density, "--density", fractions=True),
+        min_edge_mean=bounds,
         truths=own or None,
         graphs=graphs,
         replicates=replicates,
@@ -118,11 +130,12 @@ def benchmark(
         shrinkage=shrinkage,
         threshold=threshold,
         proportion=proportion,
-        penalty=None if penalty is None else "cv" if penalty == "cv" else _number(penalty, "--penalty"),
+        penalty=penalty,
         n_effective=n_effective,
         rng=seed,
         workers=workers,
         scheduler=scheduler,
+        max_rows=XLSX_ROWS - 1 if to_workbook else None,
     )
     if output is not None:
         write_table(table, output)
@@ -137,46 +150,20 @@ def _names(texts: list[str] | None) -> list[str] | None:
     return None if texts is None else " ".join(texts).lower().replace(",", " ").replace("-", "_").split()
 
 
-def _numbers(texts: list[str] | None, option: str) -> list[float] | None:
-    if texts is None:
-        return None
-    # Without a point anywhere, a comma may be a decimal one.
-    parts = [part for text in texts for part in (text.replace(",", " ") if "." in text else text).split()]
-    return [_number(part, option) for part in parts]
-
-
-def _number(text: str, option: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"{option} takes numbers with a decimal point, such as 0.2, got {text!r}.") from None
-
-
 def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
     """Read a full matrix, which may be an adjacency table, or else a graph."""
-    from elliptope.core.matrices import as_unit_diagonal, require_finite
+    import numpy as np
+
     from elliptope.files.graphs import read_graph
 
-    if path.suffix.lower() == ".graphml":
-        return read_graph(path)
-    matrix = None
-    try:
-        matrix = el.read_matrix(path, sheet=sheet, cell_range=cell_range)
-        gaps = matrix.isna().to_numpy()
-        if gaps.sum() > gaps.trace():
-            require_finite(matrix.to_numpy(), str(path), tuple(matrix.columns), "Write 0 where there is no edge.")
-        if len(matrix) == 2 and matrix.to_numpy().max() > 1:  # Two edges between numbered nodes.
-            as_unit_diagonal(matrix, str(path))
-        return matrix
-    except InputError as not_a_matrix:
-        try:
-            graph = read_graph(path, sheet=sheet, cell_range=cell_range)
-        except InputError as not_a_graph:
-            raise (not_a_graph if matrix is None else not_a_matrix) from None
-        # Three columns of a damaged matrix can pass for weighted edges, but their nodes are then decimals.
-        if any(re.fullmatch(r"[-+]?0?[.,]\d+", str(node)) for node in graph):
-            raise
-        return graph
+    if path.suffix.lower() != ".graphml":
+        with suppress(InputError):  # If it is no list of edges either, read_graph names the same fault.
+            matrix = el.read_matrix(path, sheet=sheet, cell_range=cell_range)
+            values = matrix.to_numpy()
+            two_edges = len(values) == 2 and values.max() > 1
+            if not (two_edges or np.isnan(np.triu(values, 1)).any()):
+                return matrix
+    return read_graph(path, sheet=sheet, cell_range=cell_range)
 
 
 def _report(table: "pd.DataFrame", own: dict[str, Any], seed: int, output: Path | None, as_json: bool) -> None:

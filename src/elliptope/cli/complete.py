@@ -63,7 +63,7 @@ def complete(
     check_output(output, file, top)
     known = read_correlations(file, sheet, cell_range, source, gaps=True)
     chosen = [find_pair(entry, known, "--entry") for entry in entries]
-    amounts = None if weights is None else read_weights(weights, known)
+    amounts = None if weights is None else read_weights(weights, known.columns, output)
     result = el.complete(known)
     matrix, log_determinant = result.matrix, result.log_determinant
     if decimals is not None:

@@ -1,7 +1,6 @@
 """What every ``elliptope sample`` command does once it has its law: draw, write and summarise."""
 
 import functools
-import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from elliptope import __version__
-from elliptope.cli.options import Json, Plot, Scheduler, Seed, Workers
+from elliptope.cli.options import Json, Plot, Scheduler, Seed, Workers, seed_or_fresh
 from elliptope.cli.report import columns, report
 from elliptope.core.errors import InputError
 from elliptope.core.extras import needs_extra
@@ -48,14 +47,12 @@ class Run:
     @functools.cached_property
     def seed(self) -> int:
         """The seed that was given, or that of the run to resume, or else a fresh one, which the summary reports."""
-        if self.given_seed is not None:
-            return self.given_seed
-        if self.resume and self.output is not None and self.to_store:
+        if self.given_seed is None and self.resume and self.output is not None and self.to_store:
             with needs_extra("dask", "A .zarr store"):
                 from elliptope.files.store import stored_attributes, working_folder
             if stored := stored_attributes(working_folder(self.output)):
                 return int(stored["seed"])
-        return secrets.randbits(48)
+        return seed_or_fresh(self.given_seed)
 
 
 def draw(

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,25 @@ def _check_picture(_: object, path: Path | None) -> None:
             raise InputError("That is a folder, or lies in one that cannot be written to. Choose another name.")
 
 
+def seed_or_fresh(seed: int | None) -> int:
+    """A fresh seed is short enough for a spreadsheet or JSON to keep every digit."""
+    return secrets.randbits(48) if seed is None else seed
+
+
+def read_numbers(texts: list[str], option: str, *, fractions: bool = False) -> list[float]:
+    """Read numbers that are separated by commas or spaces. Where `fractions` are expected, 0,5 is refused."""
+    if fractions and (unclear := [text for text in texts if "," in text.strip(",") and "." not in text]):
+        raise InputError(
+            f"{option} {unclear[0]} could be one number or two. Write a decimal point, as in 0.4, "
+            "or put a space between the numbers."
+        )
+    try:
+        return [float(number) for text in texts for number in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"{option} takes numbers such as 0.2 0.5, got {' '.join(texts)!r}.") from None
+
+
+Several = Parameter(consume_multiple=True)
 Json = Annotated[bool, Parameter(name="--json", help="Print the summary as JSON, for programs.")]
 Plot = Annotated[
     Path | None,

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -112,7 +112,7 @@ def _entries(text: str, matrix: "pd.DataFrame") -> "FloatArray":
     from elliptope.core.labels import align_matrix
 
     path, sheet = _split_sheet(text)
-    frame, finder = el.read_matrix(path, sheet=sheet), label_finder(matrix)
+    frame, finder = el.read_matrix(path, sheet=sheet), label_finder(matrix.columns)
     labels = [find_label(finder, label) for label in frame.columns]
     given = frame.set_axis(labels).set_axis(labels, axis=1) if is_labelled(frame) else frame.to_numpy()
     values = align_matrix(given, text, len(matrix), tuple(matrix.columns) if is_labelled(matrix) else None)
@@ -131,23 +131,19 @@ def _bound(text: str | None, option: str, matrix: "pd.DataFrame") -> "float | Fl
 
 def _confidence(text: str, matrix: "pd.DataFrame") -> Any:
     if not _exists(_split_sheet(text)[0]):
-        return read_weights(text, matrix)
+        return read_weights(text, matrix.columns, None)
     try:
         return _entries(text, matrix)
     except InputError as as_matrix:
         try:
-            return read_weights(text, matrix)
+            return read_weights(text, matrix.columns, None)
         except InputError:
             raise InputError(f"--confidence takes a matrix, or one row or column. {as_matrix}") from None
 
 
 def _graph(text: str, matrix: "pd.DataFrame") -> Any:
-    from networkx import relabel_nodes
-
     from elliptope.files.graphs import read_graph
 
     path, sheet = _split_sheet(text)
-    graph, finder = read_graph(path, sheet=sheet), label_finder(matrix)
-    if not is_labelled(matrix) or set(graph) == set(range(len(graph))):
-        return graph
-    return relabel_nodes(graph, {node: find_label(finder, node) for node in graph})
+    graph, finder = read_graph(path, sheet=sheet), label_finder(matrix.columns)
+    return replace(graph, nodes=[find_label(finder, node) for node in graph.nodes]) if is_labelled(matrix) else graph

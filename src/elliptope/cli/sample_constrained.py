@@ -9,10 +9,10 @@ from cyclopts import Parameter
 
 import elliptope as el
 from elliptope.cli.drawing import Run, draw
-from elliptope.cli.options import CellRange, Sheet
+from elliptope.cli.options import CellRange, Several, Sheet
 from elliptope.cli.repair_constraints import Constraints
 from elliptope.cli.sample_laws import Eta
-from elliptope.cli.spreadsheet import is_labelled, protect_workbook, read_correlations
+from elliptope.cli.spreadsheet import is_labelled, load_correlations, protect_workbook, read_correlations
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -109,14 +109,13 @@ def noise_around(
     file: Path, df: float, run: Run, sheet: str | None = None, cell_range: str | None = None
 ) -> "el.Around":
     """Return `Around` for the matrix in a file."""
-    protect_workbook(run.output, file)
-    matrix = read_correlations(file, sheet, cell_range, None)
-    return el.Around(matrix if is_labelled(matrix) else matrix.to_numpy(), df)
+    values, labels = load_correlations(file, sheet, cell_range, run.output)
+    return el.Around(values, df, labels=labels)
 
 
 def spectrum(
     *,
-    eigenvalues: Annotated[list[str], Parameter(consume_multiple=True)],
+    eigenvalues: Annotated[list[str], Several],
     perron: bool = False,
     run: Run = Run(),
 ) -> None:

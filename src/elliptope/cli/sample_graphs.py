@@ -46,9 +46,9 @@ class Source:
             raise InputError("--density is for --model. A --graph file has its own, so leave it out.")
         protect_workbook(output, file)
         graph = read_graph(file, sheet=self.sheet, cell_range=self.cell_range)
-        if self.dim not in (None, len(graph)):
+        if self.dim not in (None, len(graph.nodes)):
             raise InputError(
-                f"--dim is {self.dim}, but {file} has {len(graph)} nodes. "
+                f"--dim is {self.dim}, but {file} has {len(graph.nodes)} nodes. "
                 "In a list of edges, give each node without edges a row of its own."
             )
         return graph
@@ -67,7 +67,6 @@ class Source:
 
 def _draw_on_graph(make_law: "Callable[[Any], OnGraph]", source: Source, run: Run) -> None:
     """Draw, and save a generated graph beside the draws."""
-
     law = make_law(graph := source.read(run))
     facts = {"edges": int(law.graph.sum()) // 2}
     if source.model is None or run.output is None:

@@ -1,16 +1,19 @@
 """``elliptope sample`` for the laws that need only a dimension or an average."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import elliptope as el
 from elliptope.cli.drawing import Run, draw
-from elliptope.cli.options import CellRange, Sheet
+from elliptope.cli.options import CellRange, Several, Sheet, read_numbers
+from elliptope.cli.spreadsheet import load_correlations, read_weights
 from elliptope.core.errors import InputError
+
+if TYPE_CHECKING:
+    from elliptope.core.types import Dim, FloatArray
 
 Weights = Annotated[
     str | None,
@@ -30,7 +33,7 @@ class Variables:
     sheet: Sheet = None
     cell_range: CellRange = None
 
-    def read(self) -> tuple[int | list[Hashable], Any]:
+    def read(self, run: Run, *, gaps: bool = True) -> "tuple[Dim, FloatArray | None]":
         """Return the distribution's `dim`, and the matrix that it came from, if any."""
         if self.like is None:
             if self.dim is None:
@@ -38,41 +41,27 @@ class Variables:
             if self.sheet is not None or self.cell_range is not None:
                 raise InputError("--sheet and --range choose cells of the --like file, and there is none.")
             return self.dim, None
-        from elliptope.core.matrices import as_unit_diagonal
+        values, labels = load_correlations(self.like, self.sheet, self.cell_range, run.output, gaps=gaps)
+        if self.dim not in (None, len(values)):
+            raise InputError(f"--dim is {self.dim}, but {self.like} has {len(values)} variables. Leave --dim out.")
+        return labels or len(values), values
 
-        matrix = el.read_matrix(self.like, sheet=self.sheet, cell_range=self.cell_range)
-        as_unit_diagonal(matrix, str(self.like), gaps=True)
-        if self.dim not in (None, len(matrix)):
-            raise InputError(f"--dim is {self.dim}, but {self.like} has {len(matrix)} variables. Leave --dim out.")
-        return list(matrix.columns), matrix
-
-    def read_with_average(self, given: Any, weights: str | None, option: str) -> tuple[Any, Any, Any]:
+    def read_with_average(self, given: Any, weights: str | None, option: str, run: Run) -> "tuple[Dim, Any, Any]":
         """Return `dim`, the average (the one given, or else the matrix's) and the weights."""
-        dim, matrix = self.read()
-        values = None
-        if weights is not None:
-            from elliptope.files.vectors import read_vector
+        from elliptope.core.averages import as_weights
+        from elliptope.core.labels import split_dim
 
-            values = read_vector(weights)
+        dim, matrix = self.read(run, gaps=given is not None)
+        size, labels = split_dim(dim)
+        values = None if weights is None else as_weights(read_weights(weights, labels or (), run.output), size, labels)
         if given is None and matrix is None:
             raise InputError(f"Give {option}, or a matrix to take it from with --like.")
         return dim, el.average_correlation(matrix, values) if given is None else given, values
 
 
-def _numbers(texts: list[str], option: str) -> list[float]:
-    """Read numbers that are separated by commas or spaces, or given by repeating the option."""
-    try:
-        return [float(number) for text in texts for number in text.replace(",", " ").split()]
-    except ValueError:
-        raise InputError(f"{option} takes numbers such as 0.2,0.5, got {' '.join(texts)!r}.") from None
-
-
-Numbers = Parameter(consume_multiple=True)
-
-
 def lkj(*, variables: Variables = Variables(), eta: Eta = 1.0, run: Run = Run()) -> None:
     """Draw matrices with density proportional to det^(eta - 1)."""
-    draw(el.LKJ(variables.read()[0], eta), run)
+    draw(el.LKJ(variables.read(run)[0], eta), run)
 
 
 def gram(*, variables: Variables = Variables(), rank: int | None = None, run: Run = Run()) -> None:
@@ -83,13 +72,13 @@ def gram(*, variables: Variables = Variables(), rank: int | None = None, run: Ru
     rank
         The dimension of the vectors. By default, the number of variables.
     """
-    draw(el.Gram(variables.read()[0], rank), run)
+    draw(el.Gram(variables.read(run)[0], rank), run)
 
 
 def cvine(
     *,
     variables: Variables = Variables(),
-    partials: Annotated[list[str], Numbers],
+    partials: Annotated[list[str], Several],
     permute: Permute = False,
     run: Run = Run(),
 ) -> None:
@@ -100,15 +89,15 @@ def cvine(
     partials
         Beta shapes: one pair such as 2,5 for all trees, or a pair for each, such as 2,2 5,5.
     """
-    shapes = _numbers(partials, "--partials")
+    shapes = read_numbers(partials, "--partials")
     pairs = [shapes[start : start + 2] for start in range(0, len(shapes), 2)]
-    draw(el.CVine(variables.read()[0], pairs[0] if len(pairs) == 1 else pairs, permute=permute), run)
+    draw(el.CVine(variables.read(run)[0], pairs[0] if len(pairs) == 1 else pairs, permute=permute), run)
 
 
 def fixed_average(
     *,
     variables: Variables = Variables(),
-    average: Annotated[list[str] | None, Numbers] = None,
+    average: Annotated[list[str] | None, Several] = None,
     weights: Weights = None,
     eta: Eta = 1.0,
     run: Run = Run(),
@@ -120,14 +109,9 @@ def fixed_average(
     average
         The average of every draw, or two numbers such as 0.2 0.5 to spread it over that interval.
     """
-    ends = _numbers(average or [], "--average")
-    if len(ends) == 2 and len(average or []) == 1 and all(end.is_integer() for end in ends):
-        raise InputError(
-            f"--average {''.join(average or [])} could be one number or two. Write a decimal point, as in 0.4, "
-            "or put a space between the ends of an interval."
-        )
+    ends = read_numbers(average or [], "--average", fractions=True)
     given = ends[0] if len(ends) == 1 else ends or None
-    dim, target, values = variables.read_with_average(given, weights, "--average")
+    dim, target, values = variables.read_with_average(given, weights, "--average", run)
     draw(el.FixedAverage(dim, target, weights=values, eta=eta), run)
 
 
@@ -136,7 +120,7 @@ def tuitman(
     variables: Variables = Variables(),
     average: float | None = None,
     weights: Weights = None,
-    lengths: Annotated[list[str] | None, Numbers] = None,
+    lengths: Annotated[list[str] | None, Several] = None,
     permute: Permute = False,
     run: Run = Run(),
 ) -> None:
@@ -151,8 +135,8 @@ def tuitman(
     lengths
         The Beta shapes of each length on its interval, such as 2,2. By default it is uniform.
     """
-    dim, target, values = variables.read_with_average(average, weights, "--average")
-    shapes: Any = _numbers(lengths or ["1,1"], "--lengths")
+    dim, target, values = variables.read_with_average(average, weights, "--average", run)
+    shapes: Any = read_numbers(lengths or ["1,1"], "--lengths")
     draw(el.Tuitman(dim, target, weights=values, lengths=shapes, permute=permute), run)
 
 
@@ -177,5 +161,5 @@ def fixed_expectation(
     beta_a
         Give every tree this first Beta shape, as in van der Brug's rule.
     """
-    dim, target, values = variables.read_with_average(expectation, weights, "--expectation")
+    dim, target, values = variables.read_with_average(expectation, weights, "--expectation", run)
     draw(el.FixedExpectation(dim, target, sd=sd, beta_a=beta_a, permute=permute), run, weights=values)

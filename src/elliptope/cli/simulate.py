@@ -1,14 +1,14 @@
 """``elliptope simulate``: Gaussian observations from a matrix in a file."""
 
-import secrets
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Plot, Seed, Sheet
+from elliptope.cli.options import CellRange, Json, Plot, Seed, Sheet, seed_or_fresh
 from elliptope.cli.report import columns, report
+from elliptope.cli.spreadsheet import protect_workbook, read_correlations
 
 _ROWS_SHOWN = 5
 
@@ -51,13 +51,14 @@ def simulate(
     from elliptope.files.atomic import replacing
     from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, write_table
 
-    seed = secrets.randbits(48) if seed is None else seed
-    matrix = el.read_matrix(file, sheet=sheet, cell_range=cell_range)
+    suffix = None if output is None else require_suffix(output, (".npy", *TABLE_SUFFIXES))
+    protect_workbook(output, file)
+    seed, matrix = seed_or_fresh(seed), read_correlations(file, sheet, cell_range, None)
     data = pd.DataFrame(
         el.simulate(matrix, n, rng=seed, exact=exact, precision=precision, autocorrelation=autocorrelation)
     )
     lines = columns([("observations", n), ("variables", len(matrix)), ("seed", seed), ("output", output or "none")])
-    if output is not None and require_suffix(output, (".npy", *TABLE_SUFFIXES)) == ".npy":
+    if output is not None and suffix == ".npy":
         with replacing(output) as temporary, temporary.open("wb") as handle:
             np.save(handle, data.to_numpy())
     elif output is not None:

@@ -1,6 +1,7 @@
 """What check, repair and complete share: the matrix they read, the entries they name and the file they write."""
 
-from collections.abc import Hashable
+import os
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,6 +13,8 @@ from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from elliptope.core.types import FloatArray, Labels
 
 Source = Annotated[
     Literal["covariance", "kendall", "spearman"] | None,
@@ -28,29 +31,47 @@ Top = Annotated[int, Parameter(help="How many entries to list.")]
 def read_correlations(
     file: Path, sheet: str | None, cell_range: str | None, source: str | None, *, gaps: bool = False
 ) -> "pd.DataFrame":
-    """Read a matrix with a unit diagonal, and refuse any other in the command line's own terms."""
+    """Read a matrix of correlations, or of what `source` names."""
+    from elliptope.files.matrices import as_frame, load_matrix
+
+    values, labels = load_matrix(file, sheet, cell_range)
+    if source is not None:
+        values = getattr(el, f"from_{source}")(as_frame(values, labels)).to_numpy()
+    _require_correlations(values, labels, file, gaps)
+    return as_frame(values, labels)
+
+
+def load_correlations(
+    file: Path, sheet: str | None, cell_range: str | None, output: Path | None, *, gaps: bool = False
+) -> "tuple[FloatArray, Labels | None]":
+    """Read a matrix of correlations to draw from. This loads no pandas."""
+    from elliptope.files.matrices import load_matrix
+
+    protect_workbook(output, file)
+    values, labels = load_matrix(file, sheet, cell_range)
+    _require_correlations(values, labels, file, gaps)
+    return values, labels
+
+
+def _require_correlations(values: "FloatArray", labels: "Labels | None", file: Path, gaps: bool) -> None:
+    """Refuse another diagonal than 1, and gaps, in the command line's own terms."""
     import numpy as np
 
     from elliptope.core.matrices import ROUNDING, first_entry
 
-    matrix = el.read_matrix(file, sheet=sheet, cell_range=cell_range)
-    labels = tuple(matrix.columns)
-    if source is not None:
-        matrix = matrix_like(matrix, getattr(el, f"from_{source}")(matrix))
-    values = matrix.to_numpy()
     faults = np.abs(values.diagonal() - 1) > ROUNDING
     if faults.any():
         index, entry = first_entry(np.diag(faults), labels)
         raise InputError(
             f"{file}: the diagonal must be 1, but {entry} is {values[index]:.10g}. If this is a covariance matrix, or "
-            "percentages without their % signs, add --from covariance (from_covariance in Python)."
+            "percentages without their % signs, convert it with --from covariance in check, repair or complete "
+            "(from_covariance in Python)."
         )
     if not gaps and np.isnan(values).any():
         raise InputError(
             f"{file} has no value at {first_entry(np.isnan(values), labels)[1]}. "
             "Write one there, or fill the gaps with: elliptope complete"
         )
-    return matrix
 
 
 def is_labelled(matrix: "pd.DataFrame") -> bool:
@@ -70,18 +91,18 @@ def numbering_note(matrix: "pd.DataFrame") -> list[str]:
     return [] if is_labelled(matrix) else ["The file has no labels, so the variables are numbered from 0."]
 
 
-def label_finder(matrix: "pd.DataFrame") -> "dict[str, Hashable]":
+def label_finder(labels: Iterable[Hashable]) -> dict[str, Hashable]:
     """Map the ways to write each label, exactly or in another case, to the label."""
     from collections import Counter
 
     from elliptope.files.cells import label_key, label_text
 
-    exact: dict[str, Hashable] = {label_text(label): label for label in matrix.columns}
+    exact: dict[str, Hashable] = {label_text(label): label for label in labels}
     counts = Counter(map(label_key, exact))
     return {label_key(text): label for text, label in exact.items() if counts[label_key(text)] == 1} | exact
 
 
-def find_label(finder: "dict[str, Hashable]", name: Hashable) -> Hashable:
+def find_label(finder: dict[str, Hashable], name: Hashable) -> Hashable:
     """Return the label that `name` stands for, or else `name` itself."""
     from elliptope.files.cells import label_key, label_text
 
@@ -93,7 +114,7 @@ def find_pair(text: str, matrix: "pd.DataFrame", option: str) -> tuple[int, int]
     """Return the positions of two variables written as ``Equity,Spread``. A label may hold commas too."""
     from elliptope.core.labels import listing
 
-    finder, position = label_finder(matrix), {label: index for index, label in enumerate(matrix.columns)}
+    finder, position = label_finder(matrix.columns), {label: index for index, label in enumerate(matrix.columns)}
     splits = [(text[:at], text[at + 1 :]) for at, character in enumerate(text) if character == ","]
     named = [[find_label(finder, name) for name in split] for split in splits]
     pairs = [(position[one], position[other]) for one, other in named if one in position and other in position]
@@ -108,12 +129,13 @@ def find_pair(text: str, matrix: "pd.DataFrame", option: str) -> tuple[int, int]
     return pairs[0]
 
 
-def read_weights(text: str, matrix: "pd.DataFrame") -> Any:
-    """Read one number per variable, with any labels spelled as the matrix spells them."""
+def read_weights(text: str, labels: Iterable[Hashable], output: Path | None) -> Any:
+    """Read one number per variable, with any labels spelled as in `labels`."""
     from elliptope.core.labels import is_series
     from elliptope.files.vectors import read_vector
 
-    weights, finder = read_vector(text), label_finder(matrix)
+    protect_workbook(output, Path(text))
+    weights, finder = read_vector(text), label_finder(labels)
     return weights.rename(lambda label: find_label(finder, label)) if is_series(weights) else weights
 
 
@@ -132,8 +154,10 @@ def check_output(output: Path | None, file: Path, top: int) -> None:
 
 
 def protect_workbook(output: Path | None, file: Path) -> None:
+    if output is None or output.suffix.lower() != ".xlsx":
+        return
     with suppress(OSError):  # Two files cannot be the same unless both exist.
-        if output is not None and output.suffix.lower() == ".xlsx" and output.samefile(file):
+        if os.path.samefile(*map(os.path.expanduser, (output, file))):  # noqa: PTH121  Path raises on an unknown ~name.
             raise InputError(f"Writing to {output} would erase the rest of the workbook being read. Use another name.")
 
 

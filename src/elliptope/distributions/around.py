@@ -1,6 +1,7 @@
 """Sampling noise around a correlation matrix."""
 
 import math
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ class Around(FactoredDistribution):
         A valid correlation matrix, which may be singular.
     df : float
         The degrees of freedom: any number above p - 1, or a smaller whole number, which gives draws of that rank.
+    labels : list, optional
+        The names of the variables, where `center` is an array.
 
     References
     ----------
@@ -50,9 +53,11 @@ class Around(FactoredDistribution):
     _factor: FloatArray
     _parameter_names = ("center", "df")
 
-    def __init__(self, center: Any, df: float) -> None:
-        values, labels = as_unit_diagonal(center, "center")
-        super().__init__(labels or len(values))
+    def __init__(self, center: Any, df: float, *, labels: Sequence[Hashable] | None = None) -> None:
+        values, own = as_unit_diagonal(center, "center")
+        super().__init__((own or len(values)) if labels is None else labels)
+        if self.dim != len(values) or own not in (None, self.labels):
+            raise InputError(f"labels must name the {len(values)} variables of a plain array. A DataFrame has its own.")
         df = as_shape(df, "df")
         if df <= self.dim - 1 and not df.is_integer():
             raise InputError(f"df must be above {self.dim - 1}, one less than dim, or else a whole number; got {df:g}.")

@@ -8,7 +8,7 @@ import numpy as np
 from elliptope.core.checks import as_count
 from elliptope.core.cholesky import correlation_factors
 from elliptope.core.errors import ConvergenceError, InfeasibleError
-from elliptope.core.labels import as_labels, is_frame, split_dim, with_labels
+from elliptope.core.labels import as_labels, is_frame, name_variables, split_dim, with_labels
 from elliptope.core.matrices import eigenvalue_noise
 from elliptope.core.threads import serial_blas
 from elliptope.core.types import Dim, FloatArray, Labels
@@ -17,8 +17,8 @@ from elliptope.distributions.conditioning.chordal_known import ChordalKnown
 from elliptope.distributions.conditioning.gibbs import Gibbs
 from elliptope.distributions.conditioning.pilot import tuned
 from elliptope.distributions.conditioning.row_sampler import RowSampler, as_row_eta
-from elliptope.distributions.conditioning.twins import Twins, merge_twins
 from elliptope.solvers.constraints import read_constraints
+from elliptope.solvers.twins import Twins, merge_twins
 
 _NARROW = 1.7
 """Entries confined to this many of their free standard deviations are held by their bounds, not by definiteness."""
@@ -135,8 +135,14 @@ def _completion(known: FloatArray, labels: Labels | None) -> FloatArray:
     from elliptope.solvers.completion import complete
 
     matrix: FloatArray = np.ascontiguousarray(complete(with_labels(known, labels)).matrix)
-    if not _is_interior(matrix, eigenvalue_noise(len(matrix), len(matrix))):
-        raise _only_singular()
+    if not _is_interior(matrix, noise := eigenvalue_noise(len(matrix), len(matrix))):
+        eigenvalues, vectors = np.linalg.eigh(matrix)
+        tied = np.abs(vectors[:, eigenvalues <= max(noise, eigenvalues[0])]).max(axis=1) > 1e-6
+        raise InfeasibleError(
+            f"The known entries make one of the variables {name_variables(labels, np.flatnonzero(tied).tolist())} a "
+            "combination of the others, so only singular matrices have them, and those have no LKJ density. "
+            "Move those entries a little toward 0, or leave that variable out."
+        )
     return matrix
 
 
@@ -157,12 +163,8 @@ def _within_bounds(low: FloatArray, high: FloatArray, labels: Labels | None) -> 
             return smallest if _is_interior(smallest, floor) else solve(floor)
     matrix = smallest if _is_interior(smallest, 1e-10) else solve(None)
     if not _is_interior(matrix, 1e-10):
-        raise _only_singular()
+        raise InfeasibleError(
+            "Only singular matrices meet these constraints, and they have no LKJ density. "
+            "Move the known entries a little toward 0, or loosen the bounds."
+        )
     return matrix
-
-
-def _only_singular() -> InfeasibleError:
-    return InfeasibleError(
-        "Only singular matrices meet these constraints, and they have no LKJ density. "
-        "Move the known entries a little toward 0, or loosen the bounds."
-    )

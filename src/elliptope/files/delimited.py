@@ -7,15 +7,17 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from elliptope.core.errors import InputError
 from elliptope.core.memory import require_memory
 from elliptope.files.cells import decimal_marks, parse_number, unescape
 from elliptope.files.sheet import Sheet
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _HEAD_CELLS = 3000
 """About this many cells, where the titles and labels are, keep their spelling. pandas reads the rest in bulk."""
@@ -26,8 +28,6 @@ _NUMBER = r"[-+−(]*[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%)*]*"
 _BEFORE_NUMBER = {mark: re.compile(rf"[{mark}] ?{_NUMBER} ?(?:[{mark}]|$)") for mark in "\t;,|"}
 _BEFORE_NUMBER[" "] = re.compile(r"(?:^| )[-+−.]*[0-9][-+0-9.eE%]* [-+−.]*[0-9][-+0-9.eE%]*(?: |$)")
 _LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
-# Before 3.1, pandas' default parser could miss the last digit.
-_EXACT: Any = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
 def peek_width(path: Path) -> int:
@@ -113,6 +113,10 @@ def _delimiter(text: str) -> str:
     # Titles, long labels and decimal commas mislead the library, so it is shown the rows of numbers
     # and offered only what stands between numbers there. A comma beside a tab or semicolon marks decimals.
     rows = {mark: list(filter(pattern.search, sample)) for mark, pattern in _BEFORE_NUMBER.items()}
+    if not any(rows.values()):  # Names alone, as in a list of edges. They may hold spaces.
+        rows = {mark: [line for line in sample if mark in line] for mark in rows}
+        if 2 * max(len(rows[mark]) for mark in "\t;,|") >= len(rows[" "]):
+            rows[" "] = []
     offered = [mark for mark in rows if 2 * len(rows[mark]) >= max(1, *map(len, rows.values()))]
     offered = [mark for mark in offered if mark in "\t;"] or offered
     if len(offered) != 1:
@@ -153,10 +157,14 @@ def _indent_short_header(records: list[list[str]]) -> None:
 
 def _read_in_bulk(
     text: str, start: int, delimiter: str, mark: str | None, head: list[list[str]]
-) -> pd.DataFrame | None:
+) -> "pd.DataFrame | None":
     """Return the rows from `start` on, or None if there are none or some are wider than the head."""
     if start == len(text):
         return None
+    import pandas as pd
+
+    # Before 3.1, pandas' default parser could miss the last digit.
+    exact: Any = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
     columns = range(max(map(len, head)))
     # Columns of labels stay text, so that 007 and NA survive. Only a matrix is wide enough to have 1.10 as a label.
     labels = {0} if len(columns) > 50 else set()
@@ -178,7 +186,7 @@ def _read_in_bulk(
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
-            **_EXACT,
+            **exact,
         )
     except (pd.errors.ParserError, OverflowError):
         return None

@@ -18,6 +18,7 @@ from elliptope.core.labels import listing
 from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray
 from elliptope.files.cells import decimal_marks
+from elliptope.files.delimited import peek_width, read_delimited
 from elliptope.files.sheet import Sheet
 
 FilePath = str | os.PathLike[str]
@@ -92,8 +93,6 @@ def read_sheets(path: Path, sheet: str | None = None, cell_range: str | None = N
     elif sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}. Leave out the sheet.")
     else:
-        from elliptope.files.delimited import peek_width, read_delimited  # This loads pandas.
-
         with reading(path, ValueError, csv.Error):
             if path.stat().st_size > 2**26:
                 require_variables(peek_width(path) - 1, path)

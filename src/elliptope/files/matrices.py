@@ -1,16 +1,15 @@
 """Read and write one matrix."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import split_matrix
 from elliptope.core.matrices import ROUNDING, require_finite
 from elliptope.core.namespace import to_numpy
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, Labels
 from elliptope.files.atomic import replacing
 from elliptope.files.cells import label_text, typed_labels
 from elliptope.files.corners import find_labelled, without_spss_rows
@@ -21,10 +20,13 @@ from elliptope.files.sheet import NUMBER, WORD, Sheet
 from elliptope.files.square import assemble_square, made_symmetric, with_numeric_labels
 from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, row_writer
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MATRIX_SUFFIXES = (*TABLE_SUFFIXES, ".npy", ".npz")
 
 
-def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> pd.DataFrame:
+def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> "pd.DataFrame":
     """Read a symmetric matrix of at most 30,000 variables, as people save it.
 
     The matrix is found among titles and notes. It may be labelled or not, a triangle, a list of
@@ -54,20 +56,31 @@ def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | N
     Equity   1.000 -0.125
     Rates   -0.125  1.000
     """
+    return as_frame(*load_matrix(path, sheet, cell_range))
+
+
+def as_frame(values: FloatArray, labels: Labels | None) -> "pd.DataFrame":
+    import pandas as pd
+
+    index = None if labels is None else pd.Index(labels)
+    return pd.DataFrame(values, index=index, columns=index, copy=False)
+
+
+def load_matrix(path: FilePath, sheet: str | None, cell_range: str | None) -> tuple[FloatArray, Labels | None]:
+    """Return the values and labels of `read_matrix`. A small file needs no pandas, which is slow to load."""
     file = as_path(path)
     if is_array_file(file):
-        return pd.DataFrame(_from_array(read_array(file, sheet, cell_range), file), copy=False)
+        return _from_array(read_array(file, sheet, cell_range), file), None
     return matrix_in(read_sheets(file, sheet, cell_range))
 
 
-def matrix_in(sheets: list[Sheet]) -> pd.DataFrame:
+def matrix_in(sheets: list[Sheet]) -> tuple[FloatArray, Labels | None]:
     table = _only_matrix(sheets)
     values, names = assemble_pairs(table) if _lists_pairs(table) else assemble_square(table)
     diagonal = np.diagonal(values)
     if np.isnan(diagonal).any() and not (np.abs(diagonal - 1) > ROUNDING).any():
         np.fill_diagonal(values, np.where(np.isnan(diagonal), 1, diagonal))
-    labels = None if names is None else pd.Index(typed_labels(names))
-    return pd.DataFrame(values, index=labels, columns=labels, copy=False)
+    return values, None if names is None else typed_labels(names)
 
 
 def _from_array(array: FloatArray, path: Path) -> FloatArray:
@@ -112,6 +125,12 @@ def _candidates(whole: Sheet) -> list[Table]:
     return [table] if len(table.rows) == len(table.columns) > 1 else []
 
 
+def _are_positions(columns: "pd.Index[Any]") -> bool:
+    import pandas as pd
+
+    return isinstance(columns, pd.RangeIndex) and columns.equals(pd.RangeIndex(len(columns)))
+
+
 def write_matrix(matrix: Any, path: FilePath) -> None:
     """Write a matrix so that `read_matrix` gives it back to the last digit.
 
@@ -142,7 +161,7 @@ def write_matrix(matrix: Any, path: FilePath) -> None:
     if suffix in (".npy", ".npz"):
         with replacing(file) as temporary, temporary.open("wb") as stream:
             np.save(stream, values) if suffix == ".npy" else np.savez(stream, matrix=values)
-    elif labels is None or (isinstance(matrix.columns, pd.RangeIndex) and labels == tuple(range(len(labels)))):
+    elif labels is None or _are_positions(matrix.columns):
         with row_writer(file, values.shape) as writer:
             writer.write_numbers(values)
     else:

@@ -2,6 +2,8 @@
 
 import numbers
 import sys
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -10,10 +12,19 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import positions_of, split_matrix
 from elliptope.core.matrices import first_entry
 from elliptope.core.memory import require_memory
-from elliptope.core.types import BoolArray, Labels
+from elliptope.core.types import BoolArray, FloatArray, Labels
 
 if TYPE_CHECKING:
     import networkx as nx
+
+
+@dataclass(frozen=True, eq=False)
+class PlainGraph:
+    """Stands for a NetworkX graph wherever one is taken, and spares a command the time to load that library."""
+
+    nodes: Sequence[Hashable]
+    adjacency: BoolArray
+    """Symmetric, in the order of `nodes`."""
 
 
 def as_adjacency(graph: Any) -> tuple[BoolArray, Labels | None]:
@@ -22,7 +33,9 @@ def as_adjacency(graph: Any) -> tuple[BoolArray, Labels | None]:
     Integer nodes are sorted and other nodes keep the graph's order. Nodes 0 to p - 1 are mere
     positions, so they give no labels. Weights and self-loops are ignored.
     """
-    adjacency, labels = _from_networkx(graph) if _is_networkx(graph) else _from_matrix(graph)
+    if _is_networkx(graph):
+        graph = _from_networkx(graph)
+    adjacency, labels = _in_order(graph) if isinstance(graph, PlainGraph) else _from_matrix(graph)
     np.fill_diagonal(adjacency, False)
     return adjacency, labels
 
@@ -31,7 +44,8 @@ def aligned_adjacency(graph: Any, dim: int, labels: Labels | None) -> BoolArray:
     """Return the adjacency matrix in the order of `dim` variables: by label if both sides have labels."""
     adjacency, own = as_adjacency(graph)
     positions = tuple(range(dim))
-    if own is None and labels is not None and _is_networkx(graph) and set(labels) == set(positions):
+    has_nodes = isinstance(graph, PlainGraph) or _is_networkx(graph)
+    if own is None and labels is not None and has_nodes and set(labels) == set(positions):
         own = tuple(range(len(adjacency)))
     if labels is None and own is not None and set(own) == set(positions):
         labels = positions
@@ -50,34 +64,46 @@ def _is_networkx(graph: object) -> TypeGuard["nx.Graph[Any]"]:
     return "networkx" in sys.modules and isinstance(graph, sys.modules["networkx"].Graph)
 
 
-def _require_room(dim: int) -> None:
+def require_room(dim: int) -> None:
     require_memory(8 * dim**2, f"One matrix for a graph of {dim} nodes", "Use a smaller graph.")
 
 
-def _from_networkx(graph: "nx.Graph[Any]") -> tuple[BoolArray, Labels | None]:
+def _from_networkx(graph: "nx.Graph[Any]") -> PlainGraph:
     if graph.is_directed():
         raise InputError("The graph is directed, but correlation has no direction. Pass graph.to_undirected().")
     nodes = list(graph)
     if not nodes:
         raise InputError("The graph has no nodes. Give it one for each variable.")
-    _require_room(len(nodes))
-    if all(isinstance(node, numbers.Integral) for node in nodes):
-        nodes = sorted(map(int, nodes))
+    require_room(len(nodes))
     position = {node: index for index, node in enumerate(nodes)}
     adjacency = np.zeros((len(nodes), len(nodes)), dtype=bool)
     for node, neighbours in graph.adjacency():
         adjacency[position[node]][np.fromiter(map(position.__getitem__, neighbours), np.intp)] = True
-    return adjacency, None if nodes == list(range(len(nodes))) else tuple(nodes)
+    return PlainGraph(nodes, adjacency)
+
+
+def _in_order(graph: PlainGraph) -> tuple[BoolArray, Labels | None]:
+    nodes: list[Any] = list(graph.nodes)
+    if not all(isinstance(node, numbers.Integral) for node in nodes):
+        return graph.adjacency.copy(), tuple(nodes)
+    order = sorted(range(len(nodes)), key=nodes.__getitem__)
+    labels = tuple(int(nodes[index]) for index in order)
+    return graph.adjacency.take(order, 0).take(order, 1), None if labels == tuple(range(len(nodes))) else labels
 
 
 def _from_matrix(graph: Any) -> tuple[BoolArray, Labels | None]:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(graph):
-        _require_room(max(graph.shape))
+        require_room(max(graph.shape))
         graph = graph.toarray()
     try:
         values, labels = split_matrix(graph, "graph")
     except InputError as error:
         raise InputError(f"{error} A graph is a networkx.Graph or a symmetric 0/1 matrix.") from error
+    return nonzeros(values, labels), labels
+
+
+def nonzeros(values: FloatArray, labels: Labels | None) -> BoolArray:
+    """Return the adjacency matrix that a table of numbers stands for."""
     unknown = np.isnan(values)
     np.fill_diagonal(unknown, False)
     if unknown.any():
@@ -89,4 +115,4 @@ def _from_matrix(graph: Any) -> tuple[BoolArray, Labels | None]:
             f"The graph is not symmetric: it has the edge {first_entry(one_way, labels)[1]} but not its mirror "
             "image. Correlation has no direction, so give both or neither."
         )
-    return adjacency, labels
+    return adjacency

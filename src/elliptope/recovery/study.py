@@ -56,6 +56,7 @@ def benchmark(
     rng: Seed = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    max_rows: int | None = None,
 ) -> pd.DataFrame:
     """Score methods of graph inference on Gaussian data from known matrices.
 
@@ -98,6 +99,8 @@ def benchmark(
         Threads to use. By default, one per core.
     scheduler : str, optional
         The address of a Dask scheduler to run on. This needs the ``dask`` extra.
+    max_rows : int, optional
+        Refuse at once a study whose table would be longer, such as one that a worksheet cannot hold.
 
     Returns
     -------
@@ -127,6 +130,11 @@ def benchmark(
     if not -1 < lag < 1:
         raise InputError(f"autocorrelation must be above -1 and below 1, got {lag:g}.")
     rows, largest = len(cells) * graphs * len(sizes) * replicates * len(methods), max(cell.dim for cell in cells)
+    if max_rows is not None and rows > as_count(max_rows, "max_rows"):
+        raise InputError(
+            f"The table would have {rows:,} rows, and there is room for {max_rows:,}. "
+            "Ask for less, or keep it in a format without a limit, such as .csv."
+        )
     needs_rows = lag != 0 or not all(each.is_batched for each in methods.values())
     require_memory(
         _BYTES_PER_ROW * rows + 8 * largest * (largest * (len(cells) * graphs + 20) + 8 * needs_rows * max(sizes)),

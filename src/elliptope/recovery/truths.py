@@ -19,7 +19,7 @@ from elliptope.core.types import Dim, FloatArray, Labels
 from elliptope.distributions.base import Distribution
 from elliptope.distributions.engine import Entropy
 from elliptope.distributions.graph_projection import GraphProjection
-from elliptope.graphs.adjacency import as_adjacency
+from elliptope.graphs.adjacency import PlainGraph, as_adjacency
 from elliptope.graphs.models import MODELS
 
 NO_BOUND = -1.0
@@ -130,7 +130,7 @@ def _is_one_truth(truths: Any) -> bool:
 
 def is_graph(truth: Any, name: str) -> bool:
     """A matrix is an adjacency matrix if its diagonal is zero, or if it has edges and holds only 0 and 1."""
-    if isinstance(truth, nx.Graph) or hasattr(truth, "toarray"):
+    if isinstance(truth, nx.Graph | PlainGraph) or hasattr(truth, "toarray"):
         return True
     try:
         values = split_matrix(truth, name)[0]

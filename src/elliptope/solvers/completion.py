@@ -16,6 +16,7 @@ from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.graphs.elimination import perfect_order
 from elliptope.solvers.completion_chordal import Completion, NoCompletion, complete_chordal
 from elliptope.solvers.completion_newton import complete_by_newton
+from elliptope.solvers.twins import merge_twins
 
 _MOST_TO_THIN = 60
 """Thinning out the variables to blame takes one solve for each, so it stops at this many."""
@@ -91,14 +92,13 @@ def _complete(values: FloatArray, *, optimise: bool) -> Completion:
     sizes = np.abs(values)
     if (outside := sizes > 1 + eigenvalue_noise(2, 2)).any():
         raise NoCompletion(np.argwhere(outside)[0])
-    twins = sizes >= 1
-    if np.count_nonzero(twins) > len(values) and (merged := _merge_twins(values, twins, optimise)):
+    if np.count_nonzero(sizes >= 1) > len(values) and (merged := _complete_merged(values, optimise)):
         return merged
     adjacency = ~np.isnan(values)
     np.fill_diagonal(adjacency, False)
     if (order := perfect_order(adjacency)) is not None:
         return complete_chordal(values, adjacency, order)
-    groups = [np.sort(members) for members, _ in _components(adjacency)]
+    groups = list(_components(adjacency))
     if len(groups) == 1:
         return complete_by_newton(values, optimise=optimise)
 
@@ -117,39 +117,30 @@ def _complete(values: FloatArray, *, optimise: bool) -> Completion:
     )
 
 
-def _components(adjacency: BoolArray) -> Iterator[tuple[list[int], list[int]]]:
-    """Yield each connected component in breadth-first order, with the node from which each was reached."""
+def _components(adjacency: BoolArray) -> Iterator[IntArray]:
     unseen = np.ones(len(adjacency), dtype=bool)
     for root in range(len(adjacency)):
         if unseen[root]:
-            members, parents, unseen[root] = [root], [root], False
+            members, unseen[root] = [root], False
             for node in members:
                 reached = np.flatnonzero(adjacency[node] & unseen)
                 unseen[reached] = False
                 members += reached.tolist()
-                parents += [node] * len(reached)
-            yield members, parents
+            yield np.sort(members)
 
 
-def _merge_twins(values: FloatArray, twins: BoolArray, optimise: bool) -> Completion | None:
+def _complete_merged(values: FloatArray, optimise: bool) -> Completion | None:
     """Treat variables that correlate at ±1 as one. Return None if their known entries differ at all."""
-    group, signs = np.empty(len(values), dtype=np.int64), np.ones(len(values))
-    for number, (members, parents) in enumerate(_components(twins)):
-        group[members] = number
-        for node, parent in zip(members, parents, strict=True):
-            signs[node] = signs[parent] * np.sign(values[node, parent])
-    rows, columns = np.nonzero(~np.isnan(values))
-    aligned = np.clip(values[rows, columns], -1, 1) * signs[rows] * signs[columns]
-    merged = np.full((group.max() + 1,) * 2, np.nan)
-    merged[group[rows], group[columns]] = aligned
-    if not np.array_equal(merged[group[rows], group[columns]], aligned):
+    known = np.clip(values, -1, 1)
+    try:
+        twins, low, high = merge_twins(np.fmax(known, -1), np.fmin(known, 1), None)
+    except InfeasibleError:
         return None
     try:
-        found = _complete(merged, optimise=optimise)
+        found = _complete(np.where(low == high, low, np.nan), optimise=optimise)
     except NoCompletion as failure:
-        raise NoCompletion(np.concatenate([np.flatnonzero(group == number) for number in failure.suspects])) from None
-    matrix = found.matrix[np.ix_(group, group)] * np.outer(signs, signs) + 0.0
-    return replace(found, matrix=matrix, log_determinant=-math.inf)
+        raise NoCompletion(np.concatenate([np.flatnonzero(twins.source == k) for k in failure.suspects])) from None
+    return replace(found, matrix=twins.spread(found.matrix), log_determinant=-math.inf)
 
 
 def _thin_out(values: FloatArray, suspects: IntArray) -> IntArray:

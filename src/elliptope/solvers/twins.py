@@ -22,8 +22,8 @@ class Twins:
         return len(self.kept) < len(self.source)
 
     def spread(self, stack: FloatArray) -> FloatArray:
-        """Return the matrices of all variables, from those of the kept ones."""
-        return stack[:, self.source[:, None], self.source] * np.outer(self.signs, self.signs) + 0.0
+        """Return the matrix or matrices of all variables, from those of the kept ones."""
+        return stack[..., self.source[:, None], self.source] * np.outer(self.signs, self.signs) + 0.0
 
 
 def merge_twins(low: FloatArray, high: FloatArray, labels: Labels | None) -> tuple[Twins, FloatArray, FloatArray]:
