@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import warnings
 from pathlib import Path
 
 import baselines
@@ -106,13 +107,18 @@ def beside_statsmodels():
     from statsmodels.stats.correlation_tools import corr_nearest
 
     target = np.array([[1, 0.9, 0.2, 0.6], [0.9, 1, 0.9, 0.1], [0.2, 0.9, 1, 0.7], [0.6, 0.1, 0.7, 1]])
+
+    def peer():
+        with warnings.catch_warnings(action="ignore"):  # It reports reaching its iteration limit.
+            return corr_nearest(target, threshold=1e-8)
+
     frame = pd.DataFrame(target, index=list("abcd"), columns=list("abcd"))
     for name, given in [("p = 4", target), ("labelled, p = 4", frame)]:
         yield Comparison(
             f"nearest, {name}",
             lambda given=given: el.nearest(given),
             "statsmodels corr_nearest",
-            lambda: corr_nearest(target, threshold=1e-8),
+            peer,
         )
 
 

@@ -101,8 +101,8 @@ def _start(problem: Problem, cone: Cone) -> _Iterate:
 
 
 def _krylov_limit(mismatch: Array, iteration: int) -> int:
-    """Allow longer bases as a problem proves hard, but hold a large problem to 30 vectors."""
-    return max(30, min(5 * iteration, 200, 2**22 // math.prod(mismatch.shape)))
+    """Allow longer bases as a problem proves hard, but hold a large problem to 26 vectors."""
+    return max(26, min(5 * iteration, 200, 2**22 // math.prod(mismatch.shape)))
 
 
 def _newton_step(
