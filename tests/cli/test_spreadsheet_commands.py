@@ -234,12 +234,27 @@ def test_a_published_fixed_pattern(repaired, data_dir):
     assert np.linalg.norm(change) <= 0.14
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["simulate book.xlsx -n 5", "sample lkj --like book.xlsx", "benchmark --truths book.xlsx --replicates 1"],
-)
-def test_no_command_overwrites_the_workbook_that_it_reads(cli, command):
-    el.write_matrix([[1, 0.5], [0.5, 1]], "book.xlsx")
-    outcome = cli(*command.split(), "-o", "book.xlsx")
-    assert (outcome.status, el.read_matrix("book.xlsx").shape) == (2, (2, 2))
+@pytest.mark.parametrize("file", ["matrix.xlsx", "matrix.csv"])
+@pytest.mark.parametrize("command", ["simulate -n 5", "sample lkj --like", "benchmark --replicates 1 --truths"])
+def test_no_command_replaces_its_input_with_something_else(cli, command, file):
+    el.write_matrix([[1, 0.5], [0.5, 1]], file)
+    outcome = cli(*command.split(), file, "-o", file)
+    assert (outcome.status, el.read_matrix(file).shape) == (2, (2, 2))
     assert "would erase" in outcome.err
+
+
+def test_a_graph_is_matched_by_label_or_by_position_but_never_by_chance(cli):
+    Path("numbered.csv").write_text(",1,2,0\n1,1,0.5,0.5\n2,0.5,1,0.5\n0,0.5,0.5,1\n")
+    Path("bare.csv").write_text("1,0.5,0.5\n0.5,1,0.5\n0.5,0.5,1\n")
+    for graph, cleared in [("0,1,0\n1,0,1\n0,1,0\n", {1, 0}), ("0,1\n1,2\n", {2, 0})]:
+        Path("graph.csv").write_text(graph)
+        change = cli("repair", "numbered.csv", "--graph", "graph.csv", "--json").json["changes"][0]
+        assert {change["first"], change["second"]} == cleared
+    Path("graph.csv").write_text("B,C\nA,B\n")
+    assert "the matrix has no labels" in cli("repair", "bare.csv", "--graph", "graph.csv").err
+
+
+@pytest.mark.parametrize("command", ["repair m.csv -o ~no-such-user/m.csv", "simulate m.csv -n 0 --plot m.png"])
+def test_an_output_that_cannot_be_made_is_refused(cli, command):
+    el.write_matrix([[1, 0.5], [0.5, 1]], "m.csv")
+    assert cli(*command.split()).status == 2

@@ -80,3 +80,9 @@ def test_labels_survive_and_align():
 def test_bad_arguments_are_refused(center, df, cause):
     with pytest.raises(el.InputError, match=cause):
         el.Around(center, df)
+
+
+def test_an_array_can_be_given_labels():
+    assert el.Around(np.eye(2), 5, labels=["a", "b"]).mean().columns.tolist() == ["a", "b"]
+    with pytest.raises(el.InputError, match="the 2 variables"):
+        el.Around(np.eye(2), 5, labels=["a"])

@@ -180,6 +180,7 @@ def test_constraints_align_by_label_and_lend_their_labels():
     assert np.array_equal(pickle.loads(pickle.dumps(law)).sample(3000, rng=0, workers=2), draws)
     assert np.array_equal(el.ConstrainedLKJ(list("abc"), known=known, upper=0.8).sample(3000, rng=0), draws)
     assert el.ConstrainedLKJ(2, known=known).labels == ("c", "a")
+    assert el.ConstrainedLKJ(2, known=pd.DataFrame(np.eye(2), [1, 0], [1, 0])).labels == (1, 0)
 
 
 @pytest.mark.parametrize(

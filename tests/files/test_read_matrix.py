@@ -296,3 +296,21 @@ def test_missing_and_damaged_files(tmp_path, name):
     (tmp_path / name).write_bytes(b"PK\x03\x04" + bytes(range(256)))
     with pytest.raises(el.InputError, match=name):
         el.read_matrix(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("[[1.   0.25 0.5 ]\n [0.25 1.\n  0.  ]\n [0.5  0.   1.  ]]", [0, 1, 2]),
+        ("[[1, 0.25, 0.5], [0.25, 1, 0], [0.5, 0, 1]]", [0, 1, 2]),
+        ('"","V1","V2","V3"\n"1",1,0.25,0.5\n"2",0.25,1,0\n"3",0.5,0,1\n', ["V1", "V2", "V3"]),
+        (",A,B,C\n0,1,0.25,0.5\n1,0.25,1,0\n2,0.5,0,1\n", ["A", "B", "C"]),
+        (",0.75,0.5,0.25\n0.75,1,0.25,0.5\n0.5,0.25,1,0\n0.25,0.5,0,1\n", [0.75, 0.5, 0.25]),
+        ("a,b,pearson,p\nA,B,0.25,0.1\nA,C,0.5,0.01\nB,C,0,1\n", ["A", "B", "C"]),
+    ],
+)
+def test_matrices_as_programs_print_them(tmp_path, text, labels):
+    (tmp_path / "matrix.csv").write_text(text)
+    matrix = el.read_matrix(tmp_path / "matrix.csv")
+    assert matrix.columns.tolist() == labels
+    assert matrix.to_numpy().tolist() == [[1, 0.25, 0.5], [0.25, 1, 0], [0.5, 0, 1]]

@@ -114,7 +114,7 @@ def assert_read_or_refused(path):
     for read in (el.read_matrix, el.read_data, read_vector, read_graph):
         with suppress(el.InputError):
             found = read(str(path))
-            assert len(getattr(found, "nodes", found))
+            assert len(getattr(found, "adjacency", found))
             assert read is read_graph or not np.isinf(np.asarray(found)).any()
 
 
@@ -162,3 +162,11 @@ def test_a_damaged_file_gives_a_result_or_our_own_error(tmp_path_factory, raw, e
         raw = raw[:start] + piece + raw[start + length :]
     path.write_bytes(raw)
     assert_read_or_refused(path)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("labels", [[0.25, 0.1, 0.5], [0.5, -0.25], [0.5]])
+def test_labels_that_look_like_entries_read_back(tmp_path, labels, suffix):
+    matrix = pd.DataFrame(0.25 + 0.75 * np.eye(len(labels)), labels, labels)
+    el.write_matrix(matrix, tmp_path / f"matrix{suffix}")
+    assert el.read_matrix(tmp_path / f"matrix{suffix}").equals(matrix)

@@ -98,3 +98,8 @@ def test_small_worlds_are_rings_with_the_stated_share_of_shortcuts():
 def test_bad_arguments_are_refused(name, dim, density, cause):
     with pytest.raises(el.InputError, match=cause):
         MODELS[name](dim, density)
+
+
+def test_none_is_refused_as_a_node():
+    with pytest.raises(el.InputError, match="None cannot"):
+        el.graphs.chordal(["a", None], 1)

@@ -213,3 +213,8 @@ el.recovery.Method("glasso")
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "line 5" in error
     assert "pip install '.[sklearn]'" in error
+
+
+def test_a_correlation_matrix_is_not_taken_for_observations():
+    with pytest.raises(el.InputError, match="Pass the observations"):
+        el.recovery.infer_graph(el.LKJ(20).sample(rng=1), "bh")

@@ -21,7 +21,7 @@ from elliptope.cli.options import (
     seed_or_fresh,
 )
 from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import protect_workbook
+from elliptope.cli.spreadsheet import protect_input
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def benchmark(
     if output is not None:  # A mistake in the name should not cost the run.
         writable_target(output)
     for path in truths or ():
-        protect_workbook(output, path)
+        protect_input(output, path)
     if truths is None and (sheet is not None or cell_range is not None):
         raise InputError("--sheet and --range choose cells of the --truths files, and there are none.")
     own = {str(path): _read_truth(path, sheet, cell_range) for path in truths or ()}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.spreadsheet import find_label, find_pair, is_labelled, label_finder, protect_workbook, read_weights
+from elliptope.cli.spreadsheet import find_label, find_pair, is_labelled, label_finder, protect_input, read_weights
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Constraints:
     def read(self, matrix: "pd.DataFrame", output: Path | None) -> dict[str, Any]:
         """Return keyword arguments for `nearest`."""
         for text in filter(None, (self.known, self.fixed, self.lower, self.upper, self.confidence, self.graph)):
-            protect_workbook(output, _split_sheet(text)[0])
+            protect_input(output, _split_sheet(text)[0])
         return {
             "known": self._known(matrix),
             "lower": _bound(self.lower, "--lower", matrix),
@@ -146,4 +146,8 @@ def _graph(text: str, matrix: "pd.DataFrame") -> Any:
 
     path, sheet = _split_sheet(text)
     graph, finder = read_graph(path, sheet=sheet), label_finder(matrix.columns)
-    return replace(graph, nodes=[find_label(finder, node) for node in graph.nodes]) if is_labelled(matrix) else graph
+    if is_labelled(matrix) and graph.nodes is not None:
+        return replace(graph, nodes=[find_label(finder, node) for node in graph.nodes])
+    if not all(isinstance(node, int) for node in graph.nodes or ()):
+        raise InputError(f"{text} names its nodes, but the matrix has no labels. Label both, or number the nodes.")
+    return graph

@@ -12,7 +12,7 @@ from elliptope.cli.drawing import Run, draw
 from elliptope.cli.options import CellRange, Several, Sheet
 from elliptope.cli.repair_constraints import Constraints
 from elliptope.cli.sample_laws import Eta
-from elliptope.cli.spreadsheet import is_labelled, load_correlations, protect_workbook, read_correlations
+from elliptope.cli.spreadsheet import is_labelled, load_correlations, protect_input, read_correlations
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def constrained_lkj(
 
     numbers = {side: parse_number(text) for side, text in (("lower", lower), ("upper", upper)) if text is not None}
     if known is not None:
-        protect_workbook(run.output, known)
+        protect_input(run.output, known)
         matrix = read_correlations(known, sheet, cell_range, None, gaps=True)
     elif sheet is not None or cell_range is not None:
         raise InputError("--sheet and --range choose cells of the --known file, and there is none.")
@@ -131,5 +131,5 @@ def spectrum(
     from elliptope.files.vectors import read_vector
 
     text = ",".join(part.removesuffix(",") for part in eigenvalues)
-    protect_workbook(run.output, Path(text))
+    protect_input(run.output, Path(text))
     draw(el.Spectrum(read_vector(text), perron=perron), run)

@@ -12,7 +12,7 @@ from elliptope.cli.drawing import Run, draw
 from elliptope.cli.options import CellRange, Sheet
 from elliptope.cli.sample_constrained import Sweeps, noise_around
 from elliptope.cli.sample_laws import Eta
-from elliptope.cli.spreadsheet import protect_workbook
+from elliptope.cli.spreadsheet import protect_input
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,11 +44,11 @@ class Source:
 
         if self.density is not None:
             raise InputError("--density is for --model. A --graph file has its own, so leave it out.")
-        protect_workbook(output, file)
+        protect_input(output, file)
         graph = read_graph(file, sheet=self.sheet, cell_range=self.cell_range)
-        if self.dim not in (None, len(graph.nodes)):
+        if self.dim not in (None, len(graph.adjacency)):
             raise InputError(
-                f"--dim is {self.dim}, but {file} has {len(graph.nodes)} nodes. "
+                f"--dim is {self.dim}, but {file} has {len(graph.adjacency)} nodes. "
                 "In a list of edges, give each node without edges a row of its own."
             )
         return graph

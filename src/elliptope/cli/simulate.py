@@ -8,7 +8,8 @@ from cyclopts import Parameter
 import elliptope as el
 from elliptope.cli.options import CellRange, Json, Plot, Seed, Sheet, seed_or_fresh
 from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import protect_workbook, read_correlations
+from elliptope.cli.spreadsheet import protect_input, read_correlations
+from elliptope.core.errors import InputError
 
 _ROWS_SHOWN = 5
 
@@ -52,7 +53,9 @@ def simulate(
     from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, write_table
 
     suffix = None if output is None else require_suffix(output, (".npy", *TABLE_SUFFIXES))
-    protect_workbook(output, file)
+    protect_input(output, file)
+    if plot is not None and n == 0:
+        raise InputError("--plot needs at least one observation. Raise -n.")
     seed, matrix = seed_or_fresh(seed), read_correlations(file, sheet, cell_range, None)
     data = pd.DataFrame(
         el.simulate(matrix, n, rng=seed, exact=exact, precision=precision, autocorrelation=autocorrelation)

@@ -47,7 +47,7 @@ def load_correlations(
     """Read a matrix of correlations to draw from. This loads no pandas."""
     from elliptope.files.matrices import load_matrix
 
-    protect_workbook(output, file)
+    protect_input(output, file)
     values, labels = load_matrix(file, sheet, cell_range)
     _require_correlations(values, labels, file, gaps)
     return values, labels
@@ -134,7 +134,7 @@ def read_weights(text: str, labels: Iterable[Hashable], output: Path | None) -> 
     from elliptope.core.labels import is_series
     from elliptope.files.vectors import read_vector
 
-    protect_workbook(output, Path(text))
+    protect_input(output, Path(text))
     weights, finder = read_vector(text), label_finder(labels)
     return weights.rename(lambda label: find_label(finder, label)) if is_series(weights) else weights
 
@@ -149,16 +149,18 @@ def check_output(output: Path | None, file: Path, top: int) -> None:
     as_count(top, "--top")
     if output is not None:
         require_suffix(output, MATRIX_SUFFIXES)
-        writable_target(output.expanduser())
-        protect_workbook(output, file)
+        writable_target(output)
+        if output.suffix.lower() == ".xlsx":  # Any other file holds just the matrix, which may be mended in place.
+            protect_input(output, file)
 
 
-def protect_workbook(output: Path | None, file: Path) -> None:
-    if output is None or output.suffix.lower() != ".xlsx":
+def protect_input(output: Path | None, file: Path) -> None:
+    """Refuse to write over a file that is being read."""
+    if output is None:
         return
     with suppress(OSError):  # Two files cannot be the same unless both exist.
         if os.path.samefile(*map(os.path.expanduser, (output, file))):  # noqa: PTH121  Path raises on an unknown ~name.
-            raise InputError(f"Writing to {output} would erase the rest of the workbook being read. Use another name.")
+            raise InputError(f"Writing to {output} would erase a file that is being read. Use another name.")
 
 
 def write_output(matrix: "pd.DataFrame", output: Path | None) -> str:

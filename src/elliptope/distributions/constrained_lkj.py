@@ -109,7 +109,7 @@ def _with_adopted_labels(dim: Dim, *constraints: Any) -> Dim:
     size, labels = split_dim(dim)
     frames = (value for value in constraints if is_frame(value) and value.shape == (size, size))
     adopted = (as_labels(frame.columns, "the constraints") for frame in frames)
-    return labels or next((own for own in adopted if set(own) != set(range(size))), size)
+    return labels or next((own for own in adopted if own != tuple(range(size))), size)
 
 
 def _plan(low: FloatArray, high: FloatArray, labels: Labels | None, eta: float, sweeps: int | None) -> RowSampler:

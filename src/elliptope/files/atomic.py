@@ -31,7 +31,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def writable_target(path: str | os.PathLike[str]) -> Path:
     """Return where `path` leads, so that a link is written through and not over. Its folder must exist."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  Path raises on an unknown ~name.
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
     return target

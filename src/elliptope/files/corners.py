@@ -79,8 +79,12 @@ def _has_numeric_labels(table: Table, top: int) -> bool:
     only_names_in_percent = "%" in "".join(table.column_names() or []) and "%" not in table.body.text(0, 0)
     if (np.abs(names) > 1).any() or (only_names_in_percent and has_diagonal):
         return distinct or bool(has_diagonal)
-    like_tenors = len(names) > 1 and names[0] > 0 and (names[1:] > names[:-1]).all()
-    return bool(distinct and has_diagonal and (like_tenors or not (np.abs(names - names.round()) > 0).any()))
+    # Small numbers could be the first row of a matrix whose first cell was left blank.
+    steps = np.diff(names)
+    ordered = (steps > 0).all() or (steps < 0).all()
+    like_tenors = ordered and (len(names) > 2 or (len(names) == 2 and 0 < names[0] < names[1]))
+    named = sheet.kinds[top, table.side] == WORD
+    return bool(distinct and has_diagonal and (named or like_tenors or not (np.abs(names - names.round()) > 0).any()))
 
 
 def _key(sheet: Sheet, row: int, column: int) -> str:

@@ -41,6 +41,8 @@ def peek_width(path: Path) -> int:
 def read_delimited(path: Path) -> Sheet:
     require_memory(6 * path.stat().st_size, f"Reading {path}", "Save the numbers as .npy, which takes less.")
     text = _decode(path.read_bytes(), path)
+    if text.startswith("[["):  # Nested lists, as Python, NumPy and JSON print them.
+        text = re.sub(r"\][],\s]*", "\n", text.replace("\n", " ")).replace("[", "")
     delimiter, lines = _delimiter(text), _Lines(text)
     records, head, cells = _records(lines, delimiter), [], 0
     for record in records:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elliptope.files.cells import number_text, parse_number
+from elliptope.files.cells import DASHES, number_text, parse_number
 from elliptope.files.layout import TOTAL
 from elliptope.files.pairs import heads_pairs, require_one_spelling
-from elliptope.files.sheet import BLANK, NUMBER, WORD, Sheet
+from elliptope.files.sheet import BLANK, MARKER, NUMBER, WORD, Sheet
 
 _WEIGHT = re.compile(r"weights?|strength|value|r|rho|corr?|correlation|edge|connected", re.I)
-_COUNTER = re.compile(r"(edge[ _]?)?(id|index|key|no\.?|number)|lag|", re.I)
+_NO_WEIGHT = re.compile(r"(edge[ _]?)?(id|index|key|no\.?|number)|lag|p[-_ .]?(val(ue)?)?|", re.I)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class EdgeList:
     def read(self) -> tuple[list[str], list[tuple[str, str]]]:
         """Return the nodes in order of appearance, and the edges. A row with one name is a node."""
         sheet, rows = self.sheet, self._rows()
+        self._refuse_gaps(rows)
         ends = [[text for k in (self.left, self.left + 1) if (text := sheet.text(row, k))] for row in rows]
         spelling = _whole_numbers(list(dict.fromkeys(name for names in ends for name in names)))
         linked = self._linked(rows)
@@ -41,25 +42,34 @@ class EdgeList:
 
     def _rows(self) -> list[int]:
         """Leave out units under the header, comments, and totals at the end."""
-        sheet, (height, width) = self.sheet, self.sheet.kinds.shape
+        sheet, height = self.sheet, len(self.sheet.rows)
         first, last = self.first, height - 1
-        if 0 < first <= last and all(sheet.text(first, k)[:1] in "([" for k in range(width)):
-            first += not any(sheet.text(row, self.left)[:1] in "([" for row in range(first + 1, height))
+        if 0 < first < last and _holds_units(sheet, first, self.left):
+            first += 1
         is_pair = (sheet.kinds[:, self.left : self.left + 2] != BLANK).all(axis=1)
         is_note = np.array([sheet.text(row, 0)[:1] in ("#", "`") for row in range(height)]) & ~is_pair
         while last > first and (is_note[last] or _is_total(sheet, last)):
             last -= 1
         return [row for row in range(first, last + 1) if not is_note[row]]
 
+    def _refuse_gaps(self, rows: list[int]) -> None:
+        """Among numbered nodes, NA or #REF! is no name."""
+        ends = self.sheet.take(rows, [self.left, self.left + 1])
+        faults = (ends.kinds == MARKER) | np.isinf(ends.numbers)
+        if faults.any() and WORD not in ends.kinds and np.isfinite(ends.numbers).any():
+            row, column = np.argwhere(faults)[0]
+            raise ends.error(f"cell {ends.address(row, column)} holds {ends.text(row, column)!r}. Write a node there.")
+
     def _linked(self, rows: list[int]) -> list[bool]:
         """Whether each row's weight lets it be an edge. Text among the weights marks a row that is something else."""
         if self.weight is None:
             return [True] * len(rows)
         kinds, weights = self.sheet.kinds[rows, self.weight], self.sheet.numbers[rows, self.weight]
-        if NUMBER in kinds and (faults := (kinds == WORD) | np.isinf(weights)).any():
+        if (faults := (kinds == WORD) | np.isinf(weights)).any():
             raise self.sheet.error(
                 f"cell {self.sheet.address(row := rows[faults.argmax()], self.weight)} holds "
-                f"{self.sheet.text(row, self.weight)[:60]!r} among the weights. Write a number, or remove that row."
+                f"{self.sheet.text(row, self.weight)[:60]!r} where a weight belongs. "
+                "Write each edge as two names and perhaps a number, under the header source,target."
             )
         return list(weights != 0)
 
@@ -71,8 +81,8 @@ def find_edges(sheet: Sheet) -> EdgeList | None:
         for left in range(min(width - 1, 5)):
             if heads_pairs(sheet, row, left):
                 return EdgeList(sheet, row + 1, left, _weight_column(sheet, row, left))
-    # NetworkX appends a dictionary to each edge.
-    if width == 1 or (width > 3 and not sheet.text(height - 1, 2).startswith("{")):
+    has_attributes = width > 2 and sheet.text(height - 1, 2).startswith("{")  # As NetworkX writes them.
+    if width == 1 or (width > 3 and not has_attributes):
         return None
     first = 0
     while first < height - 1 and (sheet.text(first, 0).startswith("#") or _is_title(sheet, first)):
@@ -89,18 +99,25 @@ def find_edges(sheet: Sheet) -> EdgeList | None:
         or sheet.kinds[first, 0] == BLANK < left
     ):
         return EdgeList(sheet, first + 1, left, _weight_column(sheet, first, left))
-    has_weights = width == 3 and not (left and _counts_rows(sheet, first, 0))
+    has_weights = width == 3 and not has_attributes and not (left and _counts_rows(sheet, first, 0))
     return EdgeList(sheet, first, left, (0 if left else 2) if has_weights else None)
 
 
 def _weight_column(sheet: Sheet, header: int, left: int) -> int | None:
-    """Return the column that is named as weights, or else the only other one, unless it numbers the edges."""
+    """Return the column that is named as weights, or else the only other one of numbers that could be weights."""
     others = [k for k in range(len(sheet.columns)) if not left <= k <= left + 1]
     named = [k for k in others if _WEIGHT.fullmatch(sheet.text(header, k))]
-    unnamed = [
-        k for k in others if not (_COUNTER.fullmatch(sheet.text(header, k)) or _counts_rows(sheet, header + 1, k))
-    ]
+    numeric = [k for k in others if NUMBER in sheet.kinds[header + 1 :, k] and not _counts_rows(sheet, header + 1, k)]
+    unnamed = [k for k in numeric if not _NO_WEIGHT.fullmatch(sheet.text(header, k))]
     return named[0] if named else unnamed[0] if len(unnamed) == 1 else None
+
+
+def _holds_units(sheet: Sheet, row: int, left: int) -> bool:
+    """Whether a row has only dashes and brackets, and its names are not met again."""
+    texts = [sheet.text(row, column) for column in range(len(sheet.columns))]
+    names = set(filter(None, texts[left : left + 2]))
+    only_units = all(text in DASHES or text[:1] in "([" for text in texts)
+    return only_units and names.isdisjoint(sheet.texts[row + 1 :, left : left + 2].ravel())
 
 
 def _is_total(sheet: Sheet, row: int) -> bool:
@@ -133,8 +150,8 @@ def _is_table(sheet: Sheet, left: int) -> bool:
 
 
 def _whole_numbers(names: list[str]) -> dict[str, str]:
-    """Spell nodes such as 1.0, which NumPy and pandas write beside decimal weights, as 1."""
+    """Spell nodes such as 1.0, which NumPy and pandas write beside decimal weights, as 1. Codes such as 007 stay."""
     numbers = {name: parse_number(name) for name in names}
     if all(number.is_integer() for number in numbers.values()):
-        return {name: number_text(number) if "." in name else name for name, number in numbers.items()}
+        return {name: name if re.fullmatch("[0-9]+", name) else number_text(number) for name, number in numbers.items()}
     return dict(zip(names, names, strict=True))

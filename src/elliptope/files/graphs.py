@@ -29,7 +29,7 @@ def read_graph(path: FilePath, *, sheet: str | None = None, cell_range: str | No
         if len(sheets) == 1 and (edges := find_edges(sheets[0].compact())):
             return _from_names(*edges.read(), sheets[0].place)
         values, labels = matrix_in(sheets)
-    return PlainGraph(labels or range(len(values)), nonzeros(values, labels))
+    return PlainGraph(labels, nonzeros(values, labels))
 
 
 def write_graph(graph: Any, path: FilePath) -> None:

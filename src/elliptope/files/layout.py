@@ -16,6 +16,7 @@ TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|median|std\.? ?dev\w*|co
 _INDEX_NAME = re.compile(
     r"|dates?|datum|datetime|time(stamp)?|year|month|day|period|id|index|obs(ervation)?|row|name|unnamed: 0", re.I
 )
+_IDENTIFIER = re.compile(r"(\w+[ _])?id|(subject|participant|patient)(id)?", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +182,9 @@ def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
 
 
 def _is_index(sheet: Sheet, header: int, below: slice, column: int) -> bool:
-    """Whether a first column of numbers counts or dates the rows, by its name and its order."""
+    """Whether a first column of numbers counts, dates or identifies the rows, by its name and its order."""
     name, values = sheet.text(header, column), sheet.numbers[below, column]
+    if _IDENTIFIER.fullmatch(name) and (values == values.round()).all():
+        return True
     ordered = (values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all()
     return bool(_INDEX_NAME.fullmatch(name)) and (not name or bool(ordered))

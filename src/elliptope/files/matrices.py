@@ -11,7 +11,7 @@ from elliptope.core.matrices import ROUNDING, require_finite
 from elliptope.core.namespace import to_numpy
 from elliptope.core.types import FloatArray, Labels
 from elliptope.files.atomic import replacing
-from elliptope.files.cells import label_text, typed_labels
+from elliptope.files.cells import label_text, parse_number, typed_labels
 from elliptope.files.corners import find_labelled, without_spss_rows
 from elliptope.files.layout import Table, find_table
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_array, read_sheets
@@ -169,5 +169,7 @@ def write_matrix(matrix: Any, path: FilePath) -> None:
         if "" in texts or len(set(texts)) < len(texts):
             raise InputError("Some labels are blank or look the same when written. Give each variable its own name.")
         with row_writer(file, (len(values) + 1, len(values) + 1), texts) as writer:
-            writer.write_row([None, *labels])
+            # Without a word in the corner, labels such as 0.5 could pass for a row of the matrix.
+            like_entries = any(0 < abs(parse_number(text)) < 1 for text in texts)
+            writer.write_row(["label" if like_entries else None, *labels])
             writer.write_numbers(values, [[label] for label in labels])

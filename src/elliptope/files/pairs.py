@@ -14,10 +14,11 @@ from elliptope.files.sheet import NUMBER, WORD, Sheet
 
 _HEADER = re.compile(
     r"source,target|target,source|to,from|from,to|src,dst|first,second|start,end|i,j|u,v|row,col(umn)?|level_0,level_1|"
+    r"seed,target|parent,child|pre,post|node,neighbou?r|"
     r"(node|vertex|var|variable|region|roi)[ _]?[1aiu],\2[ _]?[2bjv]",
     re.IGNORECASE,
 )
-_VALUES = re.compile(r"r|rho|corr?|correlation|coefficient|value", re.IGNORECASE)
+_VALUES = re.compile(r"r|rho|corr?|correlation|coefficient|value|pearson|spearman|kendall|tau", re.IGNORECASE)
 
 
 def heads_pairs(sheet: Sheet, row: int, column: int) -> bool:

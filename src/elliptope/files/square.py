@@ -1,5 +1,6 @@
 """Turn a block of cells into a symmetric matrix with one label per variable, or say which cell is at fault."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
 from elliptope.core.matrices import ROUNDING
 from elliptope.core.types import BoolArray, FloatArray
-from elliptope.files.cells import DASHES, label_key
+from elliptope.files.cells import DASHES, label_key, parse_number
 from elliptope.files.corners import NUMBERED
 from elliptope.files.layout import Table
 from elliptope.files.loading import require_variables
@@ -22,6 +23,8 @@ _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|m|average|avg|n|sd|std\.? ?(de
 
 def assemble_square(table: Table) -> tuple[FloatArray, list[str] | None]:
     require_variables(len(table.columns), table.sheet.place)
+    if _rows_are_counted(table):
+        table = replace(table, label_columns=[])
     if table.header is not None and table.label_columns:
         _refuse_overflow(table)
         table, labels, rows, columns = _match_labels(table)
@@ -116,6 +119,13 @@ def with_numeric_labels(table: Table) -> Table:
     if surplus == 1:
         return replace(table, header=int(table.rows[0]), rows=table.rows[1:])
     return replace(table, label_columns=[int(table.columns[0])], columns=table.columns[1:])
+
+
+def _rows_are_counted(table: Table) -> bool:
+    """R and pandas number the rows that have no names."""
+    down, across = table.row_names() or [], table.column_names() or []
+    counted = any(down == [str(start + row) for row in range(len(across))] for start in (0, 1))
+    return counted and len(down) > 0 and not any(math.isfinite(parse_number(name)) for name in across)
 
 
 def _refuse_overflow(table: Table) -> None:

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 class PlainGraph:
     """Stands for a NetworkX graph wherever one is taken, and spares a command the time to load that library."""
 
-    nodes: Sequence[Hashable]
+    nodes: Sequence[Hashable] | None
+    """In the order of the rows. None for a table without labels, which is matched by position."""
     adjacency: BoolArray
-    """Symmetric, in the order of `nodes`."""
 
 
 def as_adjacency(graph: Any) -> tuple[BoolArray, Labels | None]:
@@ -44,7 +44,7 @@ def aligned_adjacency(graph: Any, dim: int, labels: Labels | None) -> BoolArray:
     """Return the adjacency matrix in the order of `dim` variables: by label if both sides have labels."""
     adjacency, own = as_adjacency(graph)
     positions = tuple(range(dim))
-    has_nodes = isinstance(graph, PlainGraph) or _is_networkx(graph)
+    has_nodes = _is_networkx(graph) or (isinstance(graph, PlainGraph) and graph.nodes is not None)
     if own is None and labels is not None and has_nodes and set(labels) == set(positions):
         own = tuple(range(len(adjacency)))
     if labels is None and own is not None and set(own) == set(positions):
@@ -83,7 +83,7 @@ def _from_networkx(graph: "nx.Graph[Any]") -> PlainGraph:
 
 
 def _in_order(graph: PlainGraph) -> tuple[BoolArray, Labels | None]:
-    nodes: list[Any] = list(graph.nodes)
+    nodes: list[Any] = list(graph.nodes or range(len(graph.adjacency)))
     if not all(isinstance(node, numbers.Integral) for node in nodes):
         return graph.adjacency.copy(), tuple(nodes)
     order = sorted(range(len(nodes)), key=nodes.__getitem__)

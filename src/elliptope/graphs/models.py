@@ -195,6 +195,8 @@ def _nodes_and_edges(
 ) -> tuple[Sequence[Hashable], int]:
     """Return the nodes and the number of edges, of which `model` needs at least ``fewest(p)``."""
     p, labels = split_dim(dim)
+    if None in (labels or ()):
+        raise InputError("None cannot be a node of a graph. Give that variable a name.")
     require_memory(8 * p**2, f"One matrix for a graph of {p} nodes", "Use fewer nodes.")
     pairs, density = p * (p - 1) // 2, _as_share(density, "density")
     edges, needed = round(density * pairs), min(fewest(p), pairs)

@@ -146,6 +146,10 @@ def read_rows(data: Any) -> tuple[FloatArray, Labels | None]:
             f"data must be a table with a column per variable and at least {FEWEST_ROWS} rows, got shape {rows.shape}."
         )
     dim = rows.shape[1]
+    if len(rows) == dim and np.allclose(rows / 2, rows.T / 2, atol=0):
+        raise InputError(
+            "data is a symmetric matrix, such as one of correlations. Pass the observations, a row for each."
+        )
     require_memory(48 * dim**2 + 4 * rows.nbytes, f"A graph of {dim} variables", "Is each row an observation?")
     return rows, labels
 
