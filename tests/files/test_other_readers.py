@@ -169,6 +169,8 @@ def same_graph(one, other):
         graph_of(["z", "alone", "=a", "b c", "NA"], [("b c", "z"), ("=a", "NA")]),
         graph_of(["source", "target", "é"], [("source", "target")]),
         graph_of([f"{k:03}" for k in range(70)], [(f"{j:03}", f"{k:03}") for k in range(70) for j in range(k)]),
+        graph_of(["(alone)", "a", "b"], [("a", "b")]),
+        graph_of(["(0, 0)", "(0, 1)", "(1, 0)", "(1, 1)"], [("(0, 0)", "(0, 1)"), ("(1, 0)", "(1, 1)")]),
         graph_of([1, 5, 7], [(7, 1)]),
         graph_of(["a", "b", "A"], [("a", "b"), ("b", "A")]),
         nx.empty_graph(1),

@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 
 import elliptope as el
 
@@ -314,3 +315,12 @@ def test_matrices_as_programs_print_them(tmp_path, text, labels):
     matrix = el.read_matrix(tmp_path / "matrix.csv")
     assert matrix.columns.tolist() == labels
     assert matrix.to_numpy().tolist() == [[1, 0.25, 0.5], [0.25, 1, 0], [0.5, 0, 1]]
+
+
+def test_a_stray_cell_in_the_last_corner_of_a_sheet_is_named_as_the_cause(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1)
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(el.InputError, match="stray cell"):
+        el.read_matrix(tmp_path / "book.xlsx")

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elliptope.files.cells import DASHES, number_text, parse_number
+from elliptope.files.cells import number_text, parse_number
 from elliptope.files.layout import TOTAL
 from elliptope.files.pairs import heads_pairs, require_one_spelling
 from elliptope.files.sheet import BLANK, MARKER, NUMBER, WORD, Sheet
 
 _WEIGHT = re.compile(r"weights?|strength|value|r|rho|corr?|correlation|edge|connected", re.I)
 _NO_WEIGHT = re.compile(r"(edge[ _]?)?(id|index|key|no\.?|number)|lag|p[-_ .]?(val(ue)?)?|", re.I)
+_UNIT = re.compile(r"[-–—]+|\(.*\)|\[.*\]")
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,8 @@ def find_edges(sheet: Sheet) -> EdgeList | None:
         return None
     numeric = (sheet.kinds[first + 1 :] == NUMBER).any(axis=0) & (sheet.kinds[first + 1 :] != WORD).all(axis=0)
     heads = (sheet.kinds[first] == WORD) & numeric
-    if (
-        heads[left : left + 2].all()
-        or np.delete(heads, [left, left + 1]).any()
-        or sheet.kinds[first, 0] == BLANK < left
-    ):
+    has_index = left == 1 and sheet.kinds[first, 0] == BLANK
+    if has_index or heads[left : left + 2].all() or np.delete(heads, [left, left + 1]).any():
         return EdgeList(sheet, first + 1, left, _weight_column(sheet, first, left))
     has_weights = width == 3 and not has_attributes and not (left and _counts_rows(sheet, first, 0))
     return EdgeList(sheet, first, left, (0 if left else 2) if has_weights else None)
@@ -113,11 +111,9 @@ def _weight_column(sheet: Sheet, header: int, left: int) -> int | None:
 
 
 def _holds_units(sheet: Sheet, row: int, left: int) -> bool:
-    """Whether a row has only dashes and brackets, and its names are not met again."""
-    texts = [sheet.text(row, column) for column in range(len(sheet.columns))]
-    names = set(filter(None, texts[left : left + 2]))
-    only_units = all(text in DASHES or text[:1] in "([" for text in texts)
-    return only_units and names.isdisjoint(sheet.texts[row + 1 :, left : left + 2].ravel())
+    """Whether the first row has a dash or brackets for both of its nodes, and the next has not."""
+    marked = [bool(_UNIT.fullmatch(sheet.text(k, column))) for k in (row, row + 1) for column in (left, left + 1)]
+    return marked == [True, True, False, False]
 
 
 def _is_total(sheet: Sheet, row: int) -> bool:

@@ -122,9 +122,15 @@ def _read_workbook(path: Path, wanted: str | None) -> list[Sheet]:
         elif not (names := [tab.name for tab in tabs if tab.name.casefold() == str(wanted).casefold()]):
             raise InputError(f"{path} has no sheet {wanted!r}. Its sheets are {listing((t.name for t in tabs), 30)}.")
         grids = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        return [
-            _from_cells(path, grid.name, grid.to_python(skip_empty_area=False, preserve_errors=True)) for grid in grids
-        ]
+        cells = ((grid.name, grid.to_python(skip_empty_area=False, preserve_errors=True)) for grid in grids)
+        try:
+            return [_from_cells(path, name, rows) for name, rows in cells]
+        except (CalamineError, ValueError) as error:
+            if "Cell limit" not in str(error):
+                raise
+            raise InputError(
+                f"A sheet of {path} spans more than 100 million cells. Clear any stray cell far from the table."
+            ) from error
 
 
 def _from_cells(path: Path, name: str, rows: list[list[Any]]) -> Sheet:
