@@ -1,10 +1,11 @@
-"""Uniform matrices in other libraries."""
+"""Beside NumPyro, PyMC and R."""
 
 import importlib.util
 import shutil
 import subprocess
 from functools import partial
 
+import numpy as np
 from harness import Comparison
 
 import elliptope as el
@@ -45,4 +46,10 @@ def comparisons():
             code = f"for (k in 1:{count // 100}) clusterGeneration::genPositiveDefMat({dim}, 'onion')"
             yield Comparison(name, ours, "R's clusterGeneration", partial(in_r, code), peer_scale=100)
     if r:
+        for dim in (30, 300):
+            target = np.triu(np.random.default_rng(dim).uniform(-1, 1, (dim, dim)), 1)
+            target += target.T + np.eye(dim)
+            in_r(f"target <- matrix(scan(text = '{' '.join(map(str, target.ravel()))}', quiet = TRUE), {dim})")
+            peer = partial(in_r, "Matrix::nearPD(target, corr = TRUE, maxit = 1000)")
+            yield Comparison(f"`nearest`, p = {dim}", partial(el.nearest, target), "R's `Matrix::nearPD`", peer)
         r.communicate()

@@ -42,4 +42,4 @@ def routine(library: str, name: str) -> Any:
     return intrinsic(call)
 
 
-PLAIN, TRANSPOSED, UPPER, LOWER = map(ord, "NTUL")
+PLAIN, TRANSPOSED, UPPER = map(ord, "NTU")

@@ -42,11 +42,17 @@ def as_positive(value: Any, name: str) -> float:
     return number
 
 
+def is_list_of_frames(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and all(hasattr(item, "columns") for item in value)
+
+
 def as_floats(value: Any, name: str) -> FloatArray:
     """Return a float64 array, with NaN where a value is masked or missing.
 
     The result may share memory with `value`, so never write to it.
     """
+    if is_list_of_frames(value) and not all(frame.columns.equals(value[0].columns) for frame in value):
+        raise InputError(f"The tables in {name} have different columns, or another order. Reindex them alike.")
     try:
         if isinstance(value, np.ma.MaskedArray):
             value = np.where(np.ma.getmaskarray(value), np.nan, value.data)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from elliptope.core.checks import as_count, as_floats
+from elliptope.core.checks import as_count, as_floats, is_list_of_frames
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray, Labels
 
@@ -82,13 +82,22 @@ def split_matrix(matrix: Any, name: str, *, stack: bool = False) -> tuple[FloatA
     values = as_floats(matrix, name)
     if values.ndim < 2 or (values.ndim > 2 and not stack) or not values.shape[-1] == values.shape[-2] > 0:
         raise InputError(f"{name} must be a square matrix with at least one row, got shape {values.shape}.")
+    if is_list_of_frames(matrix):
+        return np.stack([split_matrix(frame, name)[0] for frame in matrix]), None
     if not is_frame(matrix):
         return values, None
     labels, rows = as_labels(matrix.columns, name), as_labels(matrix.index, name)
-    unlabelled_rows = rows == tuple(range(len(rows))) and set(rows) != set(labels)
-    if rows != labels and not unlabelled_rows:
-        values = values[positions_of(labels, rows, f"the rows of {name}")]
-    return values, labels
+    if rows == labels:
+        return values, labels
+    if set(rows) != set(labels):
+        # pandas reads a header of numbers as text, and the same numbers down the side as numbers.
+        by_text = {str(row).removesuffix(".0"): row for row in rows} | {str(row): row for row in rows}
+        numbered = tuple(range(len(rows)))
+        if {by_text.get(str(label)) for label in labels} == set(rows):
+            return values[positions_of([by_text[str(label)] for label in labels], rows, name)], labels
+        if numbered in (rows, labels):
+            return values, rows if labels == numbered else labels
+    return values[positions_of(labels, rows, f"the rows of {name}")], labels
 
 
 def align_matrix(matrix: Any, name: str, dim: int, labels: Labels | None) -> FloatArray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from elliptope.core.checks import is_list_of_frames
 from elliptope.core.errors import InputError
 from elliptope.core.labels import align_matrix, is_frame, split_matrix
 from elliptope.core.matrices import require_finite
@@ -20,6 +21,8 @@ def evaluate(law: Distribution, matrix: Any, log_density: Callable[[FloatArray],
         raise InputError(f"matrix has {values.shape[-1]} variables, but the distribution has {law.dim}.")
     if is_frame(matrix) and law.labels is not None:
         values = align_matrix(matrix, "matrix", law.dim, law.labels)
+    elif is_list_of_frames(matrix) and law.labels is not None:
+        values = np.stack([align_matrix(frame, "matrix", law.dim, law.labels) for frame in matrix])
     densities = map_stack(log_density, values, ())
     if np.isneginf(densities).any():
         require_finite(values, "matrix", law.labels)
