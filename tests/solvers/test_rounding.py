@@ -64,6 +64,14 @@ def test_singular_and_nearly_singular_known_blocks(value):
     assert result.distance < 1.05 * result.optimal_distance
 
 
+def test_a_large_matrix_of_equal_blocks():
+    groups = np.arange(600) % 3
+    target = np.array([[0.6, 0.6, 0.3], [0.6, 0.6, 0.6], [0.3, 0.6, 0.6]])[np.ix_(groups, groups)]
+    np.fill_diagonal(target, 1)
+    result = rounded(target, 2)
+    assert result.distance < 1.05 * result.optimal_distance
+
+
 def test_a_valid_target_is_only_rounded():
     target = random_valid(5, 40, np.random.default_rng(3))
     assert np.array_equal(rounded(target, 3).matrix, target.round(3))

@@ -65,6 +65,23 @@ class Grid:
                 best = digits
         return self._matrix(best)
 
+    def lifted(self, matrix: FloatArray, floor: float) -> FloatArray:
+        """Lift the eigenvalues below `floor` by a correction that is rounded at random, so without bias.
+
+        In a large matrix of equal blocks, whole blocks round the same way, and no small margin absorbs that.
+        """
+        rng = np.random.default_rng(0)
+        for _ in range(3):
+            values, vectors = np.linalg.eigh(matrix)
+            count = int(np.count_nonzero(values < floor))
+            if count == 0 or count > len(values) / 20:  # Many corrections would add more noise than they remove.
+                break
+            lift = 1.1 * (floor - values[:count]) + 2 / self.scale
+            correction = ((vectors[:, :count] * lift) @ vectors[:, :count].T)[self.free] * self.scale
+            digits = self._digits(matrix) + np.floor(correction + rng.random(len(correction)))
+            matrix = self._matrix(np.clip(digits, self.low, self.high))
+        return matrix
+
     def repaired(self, unrounded: FloatArray, floor: float) -> FloatArray:
         """Round a valid matrix, and try to lift the result to `floor` with a barrier that stays just below it."""
         anchored, matrix = copy.copy(self), self.nearest(unrounded)

@@ -76,6 +76,8 @@ def _round(
     matrix = grid.nearest(optimum)
     if grid.accepts(matrix, wanted):
         return matrix
+    if dim > 500 and grid.accepts(lifted := grid.lifted(matrix, wanted), wanted):
+        return grid.closer(lifted, wanted, optimum)
     centre, roomy = _centre(problem, floor)
     share, growth = 0.0, 1.15 if dim <= 200 else 1.5
     while roomy and share < 1:
