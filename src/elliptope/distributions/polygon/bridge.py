@@ -16,7 +16,12 @@ from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.types import FloatArray
 from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT
 from elliptope.distributions.polygon.quadrilaterals import draw_quadrilaterals
-from elliptope.distributions.polygon.tilted_cosine import acceptance_table, log_acceptance, log_less_linear, tilted_cosine
+from elliptope.distributions.polygon.tilted_cosine import (
+    acceptance_table,
+    log_acceptance,
+    log_less_linear,
+    tilted_cosine,
+)
 from elliptope.distributions.polygon.walks import LEAD, LONGEST, SLACK, advance, closing_angle, guide_walk
 
 _MOST_PROPOSALS = 10**6
