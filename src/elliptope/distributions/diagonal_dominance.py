@@ -13,7 +13,7 @@ from elliptope.distributions.on_graph import OnGraph
 class DiagonalDominance(OnGraph):
     """Random entries on a graph's edges, scaled down until the diagonal dominates.
 
-    Each edge gets a weight w, uniform on (-1, 1). Node i gets the diagonal d_i = Σ_j |w_ij| + u_i,
+    Each edge gets a weight w, uniform on (-1, 1). Node i gets the diagonal d_i = Σ_j abs(w_ij) + u_i,
     with u_i uniform on (0, 1), and the result is w_ij / √(d_i d_j). Gershgorin's theorem makes it
     positive definite. Its correlations are small: about 1 / degree. A draw costs O(p²).
 
