@@ -1,6 +1,7 @@
 """Feasible sets that are thin or have no interior, and properties that hold for any problem."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -158,3 +159,44 @@ def test_an_unconverged_result_is_raised_with_its_last_iterate(monkeypatch):
     with pytest.raises(el.ConvergenceError, match="newton") as error:
         el.nearest(random_target(9, np.random.default_rng(5)), method="projections")
     assert error.value.last_iterate.shape == (9, 9)
+
+
+@pytest.mark.parametrize("method", ["newton", "projections"])
+def test_a_floor_of_one_gives_the_identity_whatever_the_confidence(method):
+    target, options = random_target(5, np.random.default_rng(0)), {"confidence": [1, 30, 30, 1, 1], "method": method}
+    assert np.array_equal(el.nearest(target, min_eigenvalue=1, **options).matrix, np.eye(5))
+    with pytest.raises(el.InfeasibleError, match=r"at most 0\.9\b"):
+        el.nearest(target, lower=0.1, min_eigenvalue=1, confidence=options["confidence"])
+
+
+@pytest.mark.parametrize("heavy", [1e4, 1e6, 1e9, 1e20])
+def test_light_entries_are_right_when_heavy_ones_must_move(heavy):
+    target, block = random_target(12, np.random.default_rng(0)), np.ix_(range(5), range(5))
+    confidence = np.ones((12, 12))
+    confidence[block] = heavy
+    known = np.full((12, 12), np.nan)
+    known[block] = el.nearest(target[block], min_eigenvalue=0).matrix
+    result = el.nearest(target, confidence=confidence)
+    assert np.abs(result.matrix - el.nearest(target, known=known).matrix).max() < 1e-3
+    assert result.duality_gap < 1e-5 * result.distance**2
+
+
+def test_weights_too_far_apart_to_resolve_are_refused():
+    rng = np.random.default_rng(0)
+    target, confidence = random_target(12, rng), 10 ** np.linspace(0, 20, 12)
+    with pytest.raises(el.ConvergenceError, match="too far apart"):
+        el.nearest(target, confidence=confidence)
+
+
+def test_variables_without_a_confidence_have_one():
+    target = pd.DataFrame(random_target(4, np.random.default_rng(1)), list("abcd"), list("abcd"))
+    expected = el.nearest(target, confidence=[1, 1, 10, 1]).matrix
+    assert el.nearest(target, confidence={"c": 10}).matrix.equals(expected)
+    with pytest.raises(el.InputError, match="'z'"):
+        el.nearest(target, confidence={"z": 10})
+
+
+def test_heavily_trusted_variables_that_conflict():
+    target, trusted = random_target(10, np.random.default_rng(2)), np.arange(10) < 5
+    heavy, moderate = (el.nearest(target, confidence=1 + weight * trusted).matrix for weight in (1e9, 300))
+    assert np.abs(heavy - moderate).max() < 1e-3

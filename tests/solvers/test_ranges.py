@@ -105,3 +105,8 @@ def test_variance_range_aligns_by_label():
 def test_variance_range_refuses_bad_weights(weights):
     with pytest.raises(el.InputError, match="weights"):
         el.variance_range(weights)
+
+
+def test_a_hedge_with_tiny_weights():
+    extremes = el.variance_range([1e-160, 1, 1e-160])
+    assert (extremes.low, extremes.high) == (1, 1)

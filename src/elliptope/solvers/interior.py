@@ -64,7 +64,8 @@ def _solve(
         except (np.linalg.LinAlgError, FloatingPointError):
             break
         advance(1)
-    if best is None or best.residual > tol:
+    # Heavy weights can make a gap look small that is as large as all that the light entries add.
+    if best is None or best.residual > tol or (best.duality_gap > 1e-2 and method.weights.max(initial=0) > 1e7):
         raise stalled(error if best is None else best.residual, matrix)
     return best, total is not None and float(method.prices @ method.rows @ total.counts[method.free]) >= 0
 

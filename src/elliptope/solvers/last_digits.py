@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.solvers.dense import meets_floor
+from elliptope.solvers.dense import eigh, meets_floor
 from elliptope.solvers.problem import Problem
 
 
@@ -71,15 +71,18 @@ class Grid:
         In a large matrix of equal blocks, whole blocks round the same way, and no small margin absorbs that.
         """
         rng = np.random.default_rng(0)
+        precision = np.float32 if len(matrix) * self.scale < 1e6 else np.float64  # Its error stays under a last digit.
         for _ in range(3):
-            values, vectors = np.linalg.eigh(matrix)
-            count = int(np.count_nonzero(values < floor))
+            values, vectors = eigh(np, matrix.astype(precision))
+            count = int(np.count_nonzero(values < floor + 0.1 / self.scale))
             if count == 0 or count > len(values) / 20:  # Many corrections would add more noise than they remove.
                 break
             lift = 1.1 * (floor - values[:count]) + 2 / self.scale
             correction = ((vectors[:, :count] * lift) @ vectors[:, :count].T)[self.free] * self.scale
             digits = self._digits(matrix) + np.floor(correction + rng.random(len(correction)))
             matrix = self._matrix(np.clip(digits, self.low, self.high))
+            if meets_floor(np, matrix, floor):
+                break
         return matrix
 
     def repaired(self, unrounded: FloatArray, floor: float) -> FloatArray:

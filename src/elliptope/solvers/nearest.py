@@ -1,25 +1,25 @@
 """The nearest correlation matrix under constraints."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from elliptope.core.checks import as_count, as_floats, as_positive
+from elliptope.core.checks import as_count, as_positive
 from elliptope.core.errors import InputError
-from elliptope.core.labels import align_matrix, align_vector, with_labels
-from elliptope.core.matrices import as_unit_diagonal, first_entry, symmetrised
+from elliptope.core.labels import with_labels
+from elliptope.core.matrices import as_unit_diagonal, first_entry
 from elliptope.core.memory import require_memory
 from elliptope.core.namespace import is_device_array, like, to_numpy
-from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.core.types import FloatArray, Labels
 from elliptope.graphs.adjacency import aligned_adjacency
+from elliptope.solvers.confidence import read_confidence, solve_weighted
 from elliptope.solvers.constraints import read_constraints, read_floor
 from elliptope.solvers.infeasibility import explained
 from elliptope.solvers.problem import Problem
 from elliptope.solvers.rounding import on_grid, round_solution
-from elliptope.solvers.solve import Method, solve
+from elliptope.solvers.solve import Method
 
 _LARGEST_ENTRY = 1e4
 
@@ -44,7 +44,8 @@ class NearestResult:
         A bound on how far ``optimal_distance**2 / 2`` is above its true minimum.
     dual
         The multiplier of the eigenvalue floor, a positive semidefinite matrix. It is None
-        where the constraints allow only singular matrices, since none need exist.
+        where the constraints allow only singular matrices, since none need exist, and where
+        entries with a confidence thousands of times that of the others had to move.
     """
 
     matrix: Any
@@ -149,11 +150,11 @@ def nearest(
     gridded = None if decimals is None else on_grid(constraints, decimals)
     weights, unit = None, 1.0
     if confidence is not None:
-        weights, unit = _read_confidence(confidence, constraints.low < constraints.high, labels, method)
+        weights, unit = read_confidence(confidence, constraints.low < constraints.high, labels, method)
 
     problem = Problem.distance(constraints, values, weights, model)
     with explained(constraints, floor):
-        solution = solve(problem, floor, tol, method)
+        solution = solve_weighted(problem, floor, tol, method)
     matrix = solution.matrix
     if gridded is not None and decimals is not None:
         with explained(replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor):
@@ -192,28 +193,3 @@ def _read_tol(tol: Any) -> float:
     if tolerance < 1e-12:
         raise InputError(f"tol must be at least 1e-12, since rounding error hides less. Got {tolerance:g}.")
     return min(tolerance, 1e-3)
-
-
-def _read_confidence(
-    confidence: Any, free: BoolArray, labels: Labels | None, method: Method
-) -> tuple[FloatArray, float]:
-    """Return the squared weights, in a unit that makes the lightest free one 1, and that unit."""
-    confidence, dim = to_numpy(confidence), len(free)
-    if isinstance(confidence, Mapping) or as_floats(confidence, "confidence").ndim < 2:
-        given = align_vector(confidence, "confidence", dim, labels)
-    else:
-        given = symmetrised(align_matrix(confidence, "confidence", dim, labels), "confidence", labels)
-        np.fill_diagonal(given, 0)
-    given = np.where(np.isnan(given), 1.0, given)
-    if not ((given == 0) | ((given > 1e-30) & (given < 1e30))).all():
-        raise InputError(
-            "confidence must be 0 or a positive number between 1e-30 and 1e30. To keep an entry exactly, use known."
-        )
-    weights = given if given.ndim == 2 else np.outer(given, given) * (1 - np.eye(dim))
-    if method == "projections" and (weights[free] == 0).any():
-        raise InputError(
-            "Alternating projections need a positive confidence in every free entry. Use the method newton."
-        )
-    counted = weights[free & (weights > 0)]
-    unit = float(counted.min()) if len(counted) else 1.0
-    return (weights / unit) ** 2, unit

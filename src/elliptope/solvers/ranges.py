@@ -196,8 +196,8 @@ def _best_hedge(weights: FloatArray) -> FloatArray:
     sizes = np.abs(weights) / (np.abs(weights).max() or 1.0)
     middle = int(np.searchsorted(np.cumsum(sizes), sizes.sum() / 2))
     before, pivot, after = sizes[:middle].sum(), sizes[middle], sizes[middle + 1 :].sum()
-    cosine = (pivot**2 - before**2 - after**2) / (2 * before * after) if before * after > 0 else 1.0
-    turn = np.exp(1j * math.acos(min(max(cosine, -1.0), 1.0)))
+    excess, reach = pivot**2 - before**2 - after**2, 2 * before * after
+    turn = np.exp(1j * math.acos(excess / reach if abs(excess) < reach else math.copysign(1, excess)))
     angles = np.zeros(len(sizes))
     angles[middle], angles[middle + 1 :] = np.angle(-(before + after * turn)), np.angle(turn)
     signs = np.where(weights < 0, -1.0, 1.0)

@@ -15,6 +15,7 @@ from elliptope.core.errors import ConvergenceError, InfeasibleError, InputError
 from elliptope.core.matrices import first_entry
 from elliptope.core.progress import progress
 from elliptope.core.types import FloatArray
+from elliptope.solvers.confidence import solve_weighted
 from elliptope.solvers.constraints import Constraints
 from elliptope.solvers.last_digits import Grid
 from elliptope.solvers.problem import Problem, Solution, Unattainable
@@ -61,7 +62,7 @@ def round_solution(
     """Return a valid matrix with this many decimals, near the optimum. The problem's constraints are `on_grid`."""
 
     def solver(reduced: Problem) -> Solution:
-        start = optimum if optimum is not None and reduced is problem else solve(reduced, floor, tol)
+        start = optimum if optimum is not None and reduced is problem else solve_weighted(reduced, floor, tol, "newton")
         with progress("Rounding", None) as advance:
             return replace(start, matrix=_round(reduced, start.matrix, floor, decimals, advance))
 
@@ -77,7 +78,8 @@ def _round(
     if grid.accepts(matrix, wanted):
         return matrix
     if dim > 500 and grid.accepts(lifted := grid.lifted(matrix, wanted), wanted):
-        return grid.closer(lifted, wanted, optimum)
+        # Past this size the search would cost more than the solve, and win about a thousandth of the distance.
+        return lifted if dim > 1500 else grid.closer(lifted, wanted, optimum)
     centre, roomy = _centre(problem, floor)
     share, growth = 0.0, 1.15 if dim <= 200 else 1.5
     while roomy and share < 1:
@@ -93,9 +95,10 @@ def _round(
             matrix = grid.repaired(_toward(problem, optimum, centre, share, floor), least)
             if grid.accepts(matrix, least):
                 return grid.closer(matrix, least, optimum)
+    limits = "the constraints" + (f" and min_eigenvalue={floor:g}" if floor else "")
     raise ConvergenceError(
-        f"The constraints leave so little room that no valid matrix with {decimals} decimals was found. "
-        "Ask for more decimals, or loosen the constraints.",
+        f"The problem has a solution, but none with {decimals} decimals was found, and there may be none: "
+        f"{limits} leave very little room. Ask for more decimals, or loosen them.",
         optimum,
     )
 

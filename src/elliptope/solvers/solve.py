@@ -5,6 +5,7 @@ the other constraints exactly also meets the floor.
 """
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -51,7 +52,7 @@ def solve_stack(constraints: Constraints, targets: FloatArray, floor: float, tol
     Small problems cost mostly interpreter time, which holds the GIL. Solving them as one shares that cost.
     """
     if len(targets) > 1:
-        with contextlib.suppress(ConvergenceError), _steps() as advance:
+        with contextlib.suppress(ConvergenceError), _steps(constraints.dim) as advance:
             problem = Problem.distance(constraints, targets)
             solution = solve_by_splitting(problem, Cone(np, floor + tol), floor, tol, 20, advance)
             return np.asarray(np.clip(solution.matrix, -1, 1))
@@ -59,12 +60,16 @@ def solve_stack(constraints: Constraints, targets: FloatArray, floor: float, tol
 
 
 @contextlib.contextmanager
-def _steps() -> Iterator[Callable[[int], None]]:
+def _steps(dim: int) -> Iterator[Callable[[int], None]]:
     """Yield what an iteration calls after each step, to show progress and to notice Ctrl-C on another thread."""
-    with progress("Solving", None) as show:
+    with progress("Solving", None) as show, contextlib.ExitStack() as held:
+        taken = itertools.count(1)
 
         def advance(steps: int) -> None:
             stop_if_cancelled()
+            # A long run makes thousands of small BLAS calls, and on a busy machine each would wait for a thread.
+            if next(taken) == 8 and 24 <= dim <= 128:
+                held.enter_context(serial_blas)
             show(steps)
 
         yield advance
@@ -74,8 +79,10 @@ def _solve_directly(problem: Problem, floor: float | None, tol: float, method: M
     wanted = DEFAULT_FLOOR if floor is None else floor
     if (solution := _entrywise_optimum(problem, wanted)) is not None:
         return solution
+    if wanted == 1 and (solution := _entrywise_optimum(replace(problem, target=np.eye(len(problem.target))), 1.0)):
+        return replace(solution, dual=None)  # Only the identity meets this floor.
     face = find_face(problem.constraints, floor or 0.0)
-    with _steps() as advance:
+    with _steps(problem.constraints.dim) as advance:
         solution = _Attempts(problem, face, floor or 0.0, tol, advance).run(wanted, method)
     matrix = np.minimum(np.maximum(to_numpy(solution.matrix), -1.0), 1.0)
     return replace(solution, matrix=matrix, dual=to_numpy(solution.dual) if face is None else None)
@@ -146,7 +153,7 @@ class _Attempts:
             with contextlib.suppress(ConvergenceError):
                 return solve_unit_diagonal(problem, cone, floor, tol, self.advance)
         split = partial(solve_by_splitting, tol=tol, budget=self._budget(), advance=self.advance)
-        if self.face is None and (scales := variable_scales(problem)) is not None:
+        if self.face is None and cone.floor < 1 and (scales := variable_scales(problem)) is not None:
             with contextlib.suppress(ConvergenceError, Unattainable):  # A proof has to be in the user's scale.
                 return solve_scaled(problem, cone, floor, scales, partial(split, floor=0.0))
         return split(problem, cone, floor)
