@@ -1,5 +1,6 @@
 import os
 import pickle
+import socket
 import threading
 import time
 from pathlib import Path
@@ -112,6 +113,24 @@ def test_an_interrupted_run_says_so_and_resumes_to_the_same_bytes(cli, monkeypat
     cli(*COMMAND, "--seed", facts["seed"], "-o", "whole.zarr")
     assert contents("draws.zarr") == contents("whole.zarr")
     assert np.array_equal(xarray.open_zarr("draws.zarr")["correlation"], LAW.sample(6000, rng=facts["seed"]))
+
+
+def test_a_run_does_not_resume_around_another_target(cli):
+    command = ("sample", "graph-projection", "--model", "chordal", "--dim", 2, "--density", 1, "--df", 9)
+    command += ("--target", "target.csv", "-o", "draws.zarr", "--resume")
+    Path("target.csv").write_text("1,0.5\n0.5,1\n")
+    assert (cli(*command).status, cli(*command).status) == (0, 0)
+    Path("target.csv").write_text("1,-0.5\n-0.5,1\n")
+    assert "it has center" in cli(*command).err
+
+
+def test_a_scheduler_that_does_not_answer_leaves_no_store_behind(cli, monkeypatch):
+    monkeypatch.setattr("elliptope.core.cluster._CONNECT_SECONDS", 0.1)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        outcome = cli(*COMMAND, "-o", "draws.zarr", "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+    assert (outcome.status, list(Path().iterdir())) == (2, [])
+    assert "Cannot reach" in outcome.err
 
 
 def test_a_finished_store_stays_until_its_replacement_is_whole(cli, monkeypatch):

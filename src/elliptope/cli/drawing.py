@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from elliptope import __version__
+import elliptope as el
 from elliptope.cli.options import Json, Plot, Scheduler, Seed, Workers, seed_or_fresh
 from elliptope.cli.report import columns, report
 from elliptope.core.errors import InputError
@@ -151,7 +151,7 @@ def _fill_store(
     with needs_extra("dask", "A .zarr store"):
         from elliptope.files.store import writing_store
 
-    attributes = {**facts, "parameters": law.parameters, "version": __version__}
+    attributes = {**facts, "parameters": _definition(law), "version": el.__version__}
     workers, summary = worker_count(run.workers), Summary()
     with (
         writing_store(path, law._run(run.n, run.seed), attributes, resume=run.resume) as store,
@@ -166,6 +166,16 @@ def _fill_store(
             summary += part
             advance(part.count)
     return summary
+
+
+def _definition(law: "Distribution") -> dict[str, Any]:
+    """Return the parameters, with a law among them written out, so that a resumed run can tell if it has changed."""
+    return {
+        name: {"law": type(value).__name__, "labels": value.labels, **_definition(value)}
+        if isinstance(value, el.Distribution)
+        else value
+        for name, value in law.parameters.items()
+    }
 
 
 def _summarise_chunk(store: "Store", summarise: "Summariser", workers: int, index: int) -> "Summary":

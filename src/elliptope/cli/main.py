@@ -1,6 +1,7 @@
 """The entry point: dispatch to a command, and turn errors into messages and exit statuses."""
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -60,6 +61,7 @@ def main() -> None:
     # again at exit, would be a third of a short run.
     gc.set_threshold(400_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Remove temporary files, as on Ctrl-C.
+    logging.getLogger("distributed.client").disabled = True  # It prints tracebacks for failures that we report.
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

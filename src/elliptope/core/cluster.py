@@ -1,11 +1,13 @@
 """Run tasks on a Dask cluster."""
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from elliptope.core.errors import InputError
 from elliptope.core.extras import needs_extra
+from elliptope.core.progress import on_terminal
 
 Result = TypeVar("Result")
 
@@ -21,6 +23,7 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
     """
     with needs_extra("dask", "A scheduler"):
         import distributed
+        from distributed.comm.core import CommClosedError
 
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -40,14 +43,16 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
                 running.add(client.submit(_call, shared, index, pure=False))
 
         try:
+            if on_terminal() and not client.nthreads():
+                print(f"elliptope: waiting for a worker. Start one with `dask worker {address}`.", file=sys.stderr)
             top_up()
             for finished in running.batches():
                 top_up()
                 yield from (future.result() for future in finished)
-        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError, CommClosedError) as error:
             raise InputError(
-                f"The cluster at {address} failed: {error} Check its logs, and that its workers have this "
-                "version of elliptope."
+                f"The cluster at {address} failed: {str(error).rstrip('.')}. Check its logs, and that its workers "
+                "have this version of elliptope."
             ) from error
 
 

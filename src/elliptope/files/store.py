@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from elliptope.core.errors import InputError
+from elliptope.core.errors import ElliptopeError, InputError
 from elliptope.core.jsonable import jsonable
 from elliptope.core.types import FloatArray
 from elliptope.distributions.engine import Draws
@@ -96,7 +96,13 @@ def writing_store(path: Path, draws: Draws, attributes: Mapping[str, Any], *, re
             require_space(target, 8 * draws.count * draws.dim**2)
             folder = target if found is None else _replacement(path)
             zarr.create_group(folder, attributes={**wanted, "complete": False}, overwrite=True)
-        yield _prepare(folder, draws, wanted["labels"])
+        try:
+            yield _prepare(folder, draws, wanted["labels"])
+        except ElliptopeError:
+            # A run that was refused before its first chunk must not stand in the way of the corrected one.
+            if not resume and not any((folder / _ARRAY).glob("c.*")):
+                shutil.rmtree(folder)
+            raise
 
         for leftover in folder.rglob("*.partial"):
             leftover.unlink()
@@ -122,10 +128,14 @@ def _ours_or_vacant(path: Path) -> dict[str, Any] | None:
 
 def _require_same_run(folder: Path, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
     for name, value in wanted.items():
-        if found.get(name) != value:
+        stored = found.get(name)
+        if isinstance(stored, dict) and isinstance(value, dict):
+            _require_same_run(folder, stored, value)
+        elif stored != value:
+            change = f"{name} {stored}, and this run has {value}"
             raise InputError(
-                f"Cannot resume {folder}: it has {name} {str(found.get(name))[:200]}, and this run has "
-                f"{str(value)[:200]}. Repeat the original command, or write to another name."
+                f"Cannot resume {folder}: it has {change if len(change) < 200 else f'another {name}'}. "
+                "Repeat the original command, or write to another name."
             )
 
 
