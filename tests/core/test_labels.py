@@ -38,3 +38,17 @@ def test_a_list_of_frames_is_never_stacked_against_its_labels():
         el.average_correlation([FRAME, FRAME.iloc[::-1, ::-1]], [1, 2, 9])
     law = el.CVine(list("cba"), (2, 5))
     assert law.logpdf([FRAME, FRAME]).tolist() == pytest.approx([law.logpdf(FRAME)] * 2)
+
+
+def test_a_list_of_frames_is_aligned_by_label_like_one_frame():
+    frame = pd.DataFrame(el.LKJ(3).sample(rng=1), index=[2, 0, 1], columns=[2, 0, 1])
+    scales = pd.Series([1.0, 2.0, 9.0])
+    data = el.simulate(frame, 50, rng=2)
+    moments = (data.T @ data / 50).sort_index().sort_index(axis=1)
+    assert el.average_correlation([frame], scales) == pytest.approx([el.average_correlation(frame, scales)])
+    assert el.loglik([frame], moments, 50) == pytest.approx([el.loglik(frame, moments, 50)])
+    assert el.loglik(frame, [moments], 50) == pytest.approx([el.loglik(frame, moments, 50)])
+    assert np.allclose(
+        el.fit([data * scales[data.columns]], mean=0, sd=scales).stderr, [el.fit(data, mean=0, sd=1).stderr]
+    )
+    assert el.simulate([frame], 5).shape == (1, 5, 3)

@@ -52,6 +52,15 @@ def test_the_scale_is_wrong_only_beyond_both_the_factor_and_the_tail():
             el.fit_moments(np.diag([variance, 1]), 1000)
 
 
+def test_ties_are_refused_where_they_would_bias_the_copula():
+    data = el.simulate(np.where(np.eye(10), 1, 0.1), 5000, rng=1, exact=True)
+    ratings, rounded = np.digitize(data, [-0.84, -0.25, 0.25, 0.84]), data.round(1)
+    assert el.fit_copula(ratings, check_scale=False).matrix[0, 1:].mean() > 0.15
+    with pytest.raises(el.InputError, match="so many ties"):
+        el.fit_copula(ratings)
+    assert el.fit_copula(rounded).matrix[0, 1:].mean() == pytest.approx(0.1, abs=0.01)
+
+
 def test_a_binary_column_is_refused_by_the_copula():
     with pytest.raises(el.InputError, match="'x1' has so many ties"):
         el.fit_copula(table().assign(x1=np.arange(40) % 4 == 0))

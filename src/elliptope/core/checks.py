@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
         count = None
     if count is None or isinstance(value, bool):
         raise InputError(f"{name} must be a whole number, got {value!r}.")
+    if abs(count) > 1e300:
+        raise InputError(f"{name} has over 300 digits, which is too large.")
     if count < minimum:
         raise InputError(f"{name} must be at least {minimum}, got {count}.")
     return count
@@ -27,8 +30,10 @@ def as_real(value: Any, name: str) -> float:
     """Return a finite float."""
     try:
         number = math.nan if isinstance(value, str | bytes | np.complexfloating) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError):
         number = math.nan
+    except OverflowError:
+        raise InputError(f"{name} has over 300 digits, which is too large.") from None
     if not math.isfinite(number):
         raise InputError(f"{name} must be a finite number, got {value!r}.")
     return number
@@ -40,6 +45,18 @@ def as_positive(value: Any, name: str) -> float:
     if number <= 0:
         raise InputError(f"{name} must be positive, got {number:g}.")
     return number
+
+
+def as_flag(value: Any, name: str) -> bool:
+    """Return True or False. Text such as "no" is refused, since Python would take it for True."""
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise InputError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
+
+
+def is_ordered(value: Any) -> bool:
+    """Whether a value lists items in the caller's order, which text, a set and a mapping do not."""
+    return np.iterable(value) and not isinstance(value, str | bytes | Set | Mapping)
 
 
 def is_list_of_frames(value: Any) -> bool:
@@ -61,9 +78,13 @@ def as_floats(value: Any, name: str) -> FloatArray:
         array = np.asarray(value)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
+        if array.dtype == object and any(issubclass(kind, np.complexfloating) for kind in set(map(type, array.flat))):
+            raise TypeError("it holds complex ones")
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}.") from error
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory in double precision. Pass less at a time.") from None
 
 
 def as_generator(rng: Seed) -> np.random.Generator:

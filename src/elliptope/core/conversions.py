@@ -8,6 +8,7 @@ import numpy as np
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, split_matrix, with_labels
 from elliptope.core.matrices import as_unit_diagonal, first_entry, require_finite, symmetrised
+from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray
 
 _LAST_BITS = 1e-14
@@ -25,6 +26,7 @@ def from_covariance(matrix: Any) -> Matrix:
            [0.5, 1. ]])
     """
     values, labels = split_matrix(matrix, "matrix", stack=True)
+    require_memory(3 * values.nbytes, "This conversion", "Pass less at a time.")
     variances = np.diagonal(values, axis1=-2, axis2=-1)
     faults = ~((variances > 0) & (variances < np.inf))
     if faults.any():

@@ -83,7 +83,9 @@ def split_matrix(matrix: Any, name: str, *, stack: bool = False) -> tuple[FloatA
     if values.ndim < 2 or (values.ndim > 2 and not stack) or not values.shape[-1] == values.shape[-2] > 0:
         raise InputError(f"{name} must be a square matrix with at least one row, got shape {values.shape}.")
     if is_list_of_frames(matrix):
-        return np.stack([split_matrix(frame, name)[0] for frame in matrix]), None
+        parts = [split_matrix(frame, name) for frame in matrix]
+        labels = parts[0][1]
+        return np.stack([in_order(part, own, labels, name) for part, own in parts]), labels
     if not is_frame(matrix):
         return values, None
     labels, rows = as_labels(matrix.columns, name), as_labels(matrix.index, name)
@@ -98,6 +100,14 @@ def split_matrix(matrix: Any, name: str, *, stack: bool = False) -> tuple[FloatA
         if numbered in (rows, labels):
             return values, rows if labels == numbered else labels
     return values[positions_of(labels, rows, f"the rows of {name}")], labels
+
+
+def in_order(values: FloatArray, own: Labels | None, labels: Labels | None, name: str) -> FloatArray:
+    """Return a matrix or a stack, labelled by `own`, in the order of `labels`. Without both it stays as it is."""
+    if own is None or labels is None or own == labels:
+        return values
+    order = np.array(positions_of(labels, own, name))
+    return values[..., order[:, None], order]
 
 
 def align_matrix(matrix: Any, name: str, dim: int, labels: Labels | None) -> FloatArray:
@@ -148,8 +158,8 @@ def _labels_to_match(own: Labels, name: str, dim: int, labels: Labels | None) ->
 
 
 def with_labels(matrix: FloatArray, labels: Labels | None) -> Matrix:
-    """Return a DataFrame if there are labels, and the array itself if not."""
-    if labels is None:
+    """Return a DataFrame for one matrix with labels, and otherwise the array itself."""
+    if labels is None or matrix.ndim > 2:
         return matrix
     import pandas as pd
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import name_variables, split_matrix
+from elliptope.core.memory import require_memory
 from elliptope.core.types import BoolArray, FloatArray, Labels
 
 ROUNDING = 1e-6
@@ -54,6 +55,7 @@ def as_unit_diagonal(
     With `gaps`, NaN entries are let through as unknown.
     """
     values, labels = split_matrix(matrix, name, stack=stack)
+    require_memory(2 * values.nbytes, f"Checking {name}", "Pass less at a time.")
     require_finite(
         np.where(np.isnan(values), 0.0, values) if gaps else values,
         name,

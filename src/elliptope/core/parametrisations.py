@@ -19,6 +19,8 @@ from elliptope.core.products import multiply_factors
 from elliptope.core.stacks import map_stack
 from elliptope.core.types import FloatArray
 
+_STRAIGHT_ANGLE = float(np.float32(math.pi))  # Single precision rounds π up.
+
 
 def to_partials(matrix: Any) -> Matrix:
     """Return the C-vine partial correlations of a matrix or a stack.
@@ -103,14 +105,14 @@ def _to_parameters(matrix: Any, combine: Callable[[FloatArray, FloatArray], Floa
 
 def _from_parameters(parameters: Any, name: str, *, angles: bool) -> Matrix:
     values, labels = split_matrix(parameters, name, stack=True)
-    low, high = (0.0, math.pi) if angles else (-1.0, 1.0)
+    low, high = (0.0, _STRAIGHT_ANGLE) if angles else (-1.0, 1.0)
     below = np.tri(values.shape[-1], k=-1, dtype=bool)
 
     def convert(stack: FloatArray) -> FloatArray:
         factors = np.array(stack, order="C")
         if not _compose_factors(factors, angles, low, high):
             index, entry = first_entry(below & ~((values >= low) & (values <= high)), labels)
-            raise InputError(f"{name} must lie in [{low:g}, {high:g}], but {entry} is {values[index]:g}.")
+            raise InputError(f"{name} must lie in [{low:g}, {high:g}], but {entry} is {values[index]}.")
         multiply_factors(factors)
         return factors
 

@@ -1,9 +1,11 @@
 """Work through a stack of matrices in cache-sized pieces, on threads."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
+from elliptope.core.memory import require_memory
 from elliptope.core.threads import run_tasks
 from elliptope.core.types import FloatArray
 
@@ -13,6 +15,8 @@ _PIECE_ENTRIES = 2**17
 def map_stack(function: Callable[[FloatArray], FloatArray], stack: FloatArray, shape: tuple[int, ...]) -> FloatArray:
     """Apply `function` to pieces of shape (k, p, p) of a matrix or a stack. Each matrix gives a result of `shape`."""
     dim = stack.shape[-1]
+    size = 8 * math.prod(stack.shape[:-2]) * math.prod(shape)
+    require_memory(size, "The result for this stack", "Pass it in parts.")
     flat = stack.reshape(-1, dim, dim)
     out = np.empty((len(flat), *shape))
     step = max(1, _PIECE_ENTRIES // dim**2)

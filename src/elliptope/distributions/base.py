@@ -126,8 +126,11 @@ class Distribution(ABC):
 
     def _sample(self, draw_block: DrawBlock, shape: Any, rng: Seed, workers: int | None) -> FloatArray:
         sizes = [as_count(size, "The number of draws") for size in (shape if np.iterable(shape) else [shape])]
-        count = math.prod(sizes)
-        return self._draws(draw_block, count, rng).whole(workers).reshape(*sizes, self.dim, self.dim)
+        draws = self._draws(draw_block, math.prod(sizes), rng).whole(workers)
+        try:
+            return draws.reshape(*sizes, self.dim, self.dim)
+        except ValueError as error:
+            raise InputError(f"NumPy cannot hold draws of the shape {_brief(tuple(sizes))}: {error}.") from None
 
     @property
     def parameters(self) -> dict[str, Any]:

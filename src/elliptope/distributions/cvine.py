@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from elliptope.core.checks import as_flag
 from elliptope.core.errors import InputError
 from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix, with_labels
@@ -59,7 +60,7 @@ class CVine(FactoredDistribution):
 
     def _set_trees(self, trees: tuple[Tree, ...], permute: bool) -> None:
         shapes = np.array([tree if isinstance(tree, BetaTree) else (0, 0) for tree in trees], float).reshape(-1, 2)
-        self._set(_trees=trees, _shapes=shapes, permute=bool(permute))
+        self._set(_trees=trees, _shapes=shapes, permute=as_flag(permute, "permute"))
 
     @property
     def partials(self) -> tuple[Any, ...]:
@@ -90,7 +91,8 @@ class CVine(FactoredDistribution):
                 f"The density of a permuted C-vine sums over all orders of the variables, and is limited to "
                 f"{_LARGEST_PERMUTED_DENSITY} of them; there are {self.dim}. Use permute=False."
             )
-        return evaluate(self, matrix, self._permuted_log_density if self.permute else self._log_density)
+        log_density = self._permuted_log_density if self.permute else self._log_density
+        return evaluate(self, matrix, log_density, self._shapes.max(initial=0))
 
     def _log_density(self, stack: FloatArray) -> FloatArray:
         from scipy.special import betaln

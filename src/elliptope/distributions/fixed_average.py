@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from elliptope.core.checks import is_ordered
 from elliptope.core.errors import InputError
 from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix
@@ -74,7 +75,7 @@ class FixedAverage(AveragedDistribution):
         )
 
     def _as_average(self, average: Any) -> float | tuple[float, float]:
-        if not np.iterable(average) or isinstance(average, str):
+        if not is_ordered(average):
             return self._weighting.attainable(average)
         ends = [self._weighting.attainable(end) for end in average]
         if len(ends) != 2 or ends[0] > ends[1]:

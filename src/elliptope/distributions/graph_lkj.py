@@ -109,7 +109,7 @@ class GraphLKJ(OnGraph):
             half_log_det = np.log(np.einsum("kii->ki", factors)).sum(axis=1)
             return np.where(inside, 2 * (self.eta - 1) * half_log_det - log_volume, -np.inf)
 
-        return evaluate(self, matrix, log_density)
+        return evaluate(self, matrix, log_density, self.eta)
 
     def var(self) -> Matrix:
         """Return the exact variance of each entry, for a chordal graph."""

@@ -41,7 +41,7 @@ class _UnitVectors(FactoredDistribution):
             half_log_det = np.einsum("ki->k", np.log(np.einsum("kii->ki", factors)))
             return np.where(definite, 2 * (self.eta - 1) * half_log_det - self._log_volume, -np.inf)
 
-        return evaluate(self, matrix, log_density)
+        return evaluate(self, matrix, log_density, self.eta)
 
     @cached_property
     def _log_volume(self) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from elliptope.core.checks import as_count, as_real
+from elliptope.core.checks import as_count, as_flag, as_real
 from elliptope.core.errors import InputError
 from elliptope.core.factors import semidefinite_root
 from elliptope.core.jit import kernel
@@ -62,16 +62,17 @@ def simulate(
     """
     values, labels = as_unit_diagonal(C, "matrix", stack=True)
     n, dim, lag = as_count(n, "n"), values.shape[-1], as_real(autocorrelation, "autocorrelation")
+    exact, precision = as_flag(exact, "exact"), as_flag(precision, "precision")
     if not -1 < lag < 1:
         raise InputError(f"autocorrelation must be above -1 and below 1, got {lag:g}.")
     if exact and n <= dim:
         raise InputError(f"exact needs more observations than variables: n must be at least {dim + 1}, got {n}.")
-    require_memory(8 * n * (values.size // dim) * (1 + bool(exact)), f"{n} observations", "Simulate them in parts.")
+    require_memory(8 * n * max(values.size // dim, dim) * (1 + exact), f"{n} observations", "Simulate them in parts.")
 
     with serial_blas:
         mixing = mixing_matrices(values, precision).reshape(-1, dim, dim)
-    data = _draw(mixing, n, rng, bool(exact), lag, workers).reshape(*values.shape[:-2], n, dim)
-    if labels is None:
+    data = _draw(mixing, n, rng, exact, lag, workers).reshape(*values.shape[:-2], n, dim)
+    if labels is None or data.ndim > 2:
         return data
     import pandas as pd
 

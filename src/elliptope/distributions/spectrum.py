@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.blas import TRANSPOSED, UPPER, routine
-from elliptope.core.checks import as_floats
+from elliptope.core.checks import as_flag, as_floats
 from elliptope.core.errors import InfeasibleError, InputError
 from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.labels import Matrix
@@ -56,7 +56,7 @@ class Spectrum(Distribution):
     def __init__(self, eigenvalues: Any, *, perron: bool = False) -> None:
         values = _as_spectrum(eigenvalues)
         super().__init__(len(values))
-        self._set(eigenvalues=values, perron=bool(perron))
+        self._set(eigenvalues=values, perron=as_flag(perron, "perron"))
 
     def _draw_matrices(self, rng: np.random.Generator, out: FloatArray) -> None:
         roots = np.sqrt(self.eigenvalues[self.eigenvalues > 0])

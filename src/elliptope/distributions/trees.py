@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from elliptope.core.checks import is_ordered
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
 from elliptope.distributions.variates import as_shape
@@ -57,7 +58,8 @@ class ScipyTree:
         return self.law.sample(shape, rng=rng)
 
     def logpdf(self, partials: FloatArray) -> Any:
-        if not hasattr(self.law, "logpdf"):
+        # SciPy's newer random variables all have both methods, and a discrete one has an infinite density.
+        if hasattr(self.law, "pmf") and self.law.pmf(self.law.median()) > 0:
             raise InputError("A C-vine with a discrete tree has no density. Use continuous laws.")
         return self.law.logpdf(partials)
 
@@ -87,7 +89,7 @@ Tree: TypeAlias = BetaTree | ScipyTree
 
 def as_trees(partials: Any, dim: int) -> tuple[Tree, ...]:
     """Return the p - 1 trees, from one law for all or from a list with a law for each."""
-    if hasattr(partials, "support") or not np.iterable(partials) or isinstance(partials, str):
+    if hasattr(partials, "support") or not is_ordered(partials):
         return (_as_tree(partials, "partials"),) * (dim - 1)
     laws = list(partials)
     if laws and not any(np.iterable(law) or hasattr(law, "support") for law in laws):
@@ -103,7 +105,7 @@ def as_trees(partials: Any, dim: int) -> tuple[Tree, ...]:
 def _as_tree(law: Any, name: str) -> Tree:
     try:
         if not hasattr(law, "support"):
-            a, b = law
+            a, b = law if is_ordered(law) else []
         else:
             low, high = map(float, law.support())
     except (TypeError, ValueError):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from elliptope.core.checks import as_flag, is_ordered
 from elliptope.core.errors import InputError
 from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix
@@ -61,13 +62,13 @@ class Tuitman(AveragedDistribution):
     ) -> None:
         super().__init__(dim, weights)
         try:
-            a, b = lengths
+            a, b = lengths if is_ordered(lengths) else []
         except (TypeError, ValueError):
             raise InputError(f"lengths must be a pair (a, b) of Beta shapes, got {lengths!r}.") from None
         self._set(
             average=self._weighting.attainable(average),
             lengths=(as_shape(a, "a in lengths"), as_shape(b, "b in lengths")),
-            permute=bool(permute),
+            permute=as_flag(permute, "permute"),
         )
 
     def _draw_factors(self, rng: np.random.Generator, out: FloatArray) -> IntArray | None:

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from elliptope.core.checks import as_flag
 from elliptope.core.errors import ConvergenceError, ElliptopeError, InputError
 from elliptope.core.labels import with_labels
 from elliptope.core.memory import require_memory
@@ -58,7 +59,8 @@ def fit_copula(data: Any, *, on_failure: OnFailure = "raise", check_scale: bool 
     on_failure
         As in `fit_moments`.
     check_scale : bool
-        Refuse a column whose ties take away more than half the variance of its scores.
+        Refuse a column whose ties would inflate its correlations: they may take away a share 4/√n
+        of the variance of its scores, always 5% and never more than half.
 
     References
     ----------
@@ -73,7 +75,7 @@ def fit_copula(data: Any, *, on_failure: OnFailure = "raise", check_scale: bool 
     True
     """
     lenient = _is_lenient(on_failure)
-    moments = score_moments(to_numpy(data), check_scale=check_scale, lenient=lenient)
+    moments = score_moments(to_numpy(data), check_scale=as_flag(check_scale, "check_scale"), lenient=lenient)
     return _fit(moments, data, lenient, check_scale=False, from_ranks=True)
 
 

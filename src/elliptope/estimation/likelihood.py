@@ -7,8 +7,8 @@ import numpy as np
 
 from elliptope.core.cholesky import correlation_factors
 from elliptope.core.errors import InputError
-from elliptope.core.labels import align_matrix, is_frame
-from elliptope.core.matrices import ROUNDING, as_unit_diagonal, require_finite
+from elliptope.core.labels import in_order
+from elliptope.core.matrices import ROUNDING, as_unit_diagonal
 from elliptope.core.types import FloatArray
 from elliptope.estimation.moments import Moments, as_moments, indefinite
 
@@ -51,10 +51,8 @@ def loglik(matrix: Any, moments: Any, n: int) -> Any:
 def aligned_correlations(matrix: Any, name: str, moments: Moments, *, stack: bool) -> FloatArray:
     """Return a unit-diagonal argument with its variables in the order of the moments'."""
     dim = moments.stack.shape[-1]
-    if is_frame(matrix) and moments.labels is not None:
-        matrix = align_matrix(matrix, name, dim, moments.labels)
-        require_finite(matrix, name, moments.labels)
-    values, _ = as_unit_diagonal(matrix, name, stack=stack)
+    values, labels = as_unit_diagonal(matrix, name, stack=stack)
+    values = in_order(values, labels, moments.labels, name)
     if values.shape[-1] != dim:
         raise InputError(f"{name} has {values.shape[-1]} variables, but moments has {dim}.")
     return values

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from elliptope.core.checks import as_count
+from elliptope.core.checks import as_count, as_flag
 from elliptope.core.errors import InputError
 from elliptope.core.labels import name_variables, split_matrix
 from elliptope.core.matrices import ROUNDING, eigenvalue_noise, require_finite, symmetrised
@@ -66,7 +66,7 @@ def require_rows(n: int, dim: int, *, spare: int = 0) -> None:
 def off_scale(moments: Moments, check_scale: bool) -> BoolArray:
     """Mark, with shape (k, p), the diagonal entries that variables of variance 1 would not give."""
     diagonal = moments.stack.diagonal(axis1=1, axis2=2)
-    factor = _SCALE_FACTOR if check_scale else _EXTREME_SCALE
+    factor = _SCALE_FACTOR if as_flag(check_scale, "check_scale") else _EXTREME_SCALE
     off = ~((diagonal >= 1 / factor) & (diagonal <= factor))
     if check_scale and off.any():
         from scipy.special import chdtr, chdtrc

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from elliptope.core.checks import as_floats
+from elliptope.core.checks import as_floats, is_list_of_frames
 from elliptope.core.errors import InputError
 from elliptope.core.labels import align_vector, as_labels, is_frame, name_variables, split_vector
 from elliptope.core.memory import require_memory
@@ -62,14 +62,17 @@ def score_moments(data: Any, *, check_scale: bool = True, lenient: bool = False)
     )
     np.matmul(scores, scores.mT, out=moments.stack)
     _finish(moments, tables, data, lenient)
-    shares = moments.stack.diagonal(axis1=1, axis2=2) / np.mean(score_of_twice_rank[::2] ** 2)
-    if check_scale and (coarse := shares < 0.5).any():
+    losses = 1 - moments.stack.diagonal(axis1=1, axis2=2) / np.mean(score_of_twice_rank[::2] ** 2)
+    # A correlation is inflated by up to about half the share of variance that is lost, and its standard error
+    # is about 1 / sqrt(n). So this allows a bias of two standard errors, or else of 0.025.
+    if check_scale and (coarse := losses > np.clip(4 / np.sqrt(n), 0.05, 0.5)).any():
         if not lenient:
             index = int(np.argmax(coarse.any(axis=1)))
             raise InputError(
                 f"In {moments.where(index)}, column {name_variables(moments.labels, np.flatnonzero(coarse[index]))} "
-                "has so many ties that its scores lose over half their variance, which would inflate its "
-                "correlations. Drop it, or pass check_scale=False (--no-check-scale)."
+                f"has so many ties that its scores lose up to {losses[index].max():.0%} of their variance, which would "
+                "inflate its correlations. The copula needs continuous margins: give unrounded values, or drop the "
+                "column. To fit it as it is, pass check_scale=False (--no-check-scale)."
             )
         moments.stack[coarse.any(axis=1)] = np.nan
     return moments
@@ -93,12 +96,13 @@ def _replace_by_scores(columns: FloatArray, score_of_twice_rank: FloatArray) -> 
 
 def _read(data: Any) -> tuple[FloatArray, Moments]:
     """Return the tables as a (k, n, p) stack, and moments of zero to be filled in."""
-    labels = as_labels(data.columns, "data") if is_frame(data) else None
+    first = data[0] if is_list_of_frames(data) else data
+    labels = as_labels(first.columns, "data") if is_frame(first) else None
     try:
         values = as_floats(data, "data")
     except InputError:
         for label in labels or ():
-            as_floats(data[label], f"Column {label!r} of data")
+            as_floats(first[label], f"Column {label!r} of data")
         raise
     if values.ndim < 2 or 0 in values.shape[-2:]:
         raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 
 from elliptope.core.checks import as_floats
 from elliptope.core.errors import InputError
-from elliptope.core.labels import listing, positions_of, split_dim, split_matrix
+from elliptope.core.labels import in_order, listing, split_dim, split_matrix
 from elliptope.core.matrices import ROUNDING, first_entry, require_finite
 from elliptope.core.types import FloatArray, Labels
 from elliptope.plot.text import shown
@@ -29,10 +29,7 @@ def as_draws(draws: Any, labels: Any = None, name: str = "draws") -> tuple[Float
         count, labels = split_dim(labels)
         if count != dim:
             raise InputError(f"There are {count} labels, but {name} has {dim} variables.")
-    if labels is not None and own is not None:
-        order = positions_of(labels, own, name)
-        values = values[np.ix_(order, order)]
-    return values.reshape(-1, dim, dim), labels or own
+    return in_order(values, own, labels, name).reshape(-1, dim, dim), labels or own
 
 
 def named_draws(draws: Any, labels: Any = None) -> tuple[list[tuple[str, FloatArray]], Labels | None]:
