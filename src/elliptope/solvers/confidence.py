@@ -19,8 +19,6 @@ from elliptope.solvers.solve import Method, solve
 
 _WIDEST_GAP = 1e7
 """Between squared weights. The lighter then barely moves the heavier, so a wider gap changes almost nothing."""
-_LARGEST_OBJECTIVE = 1e14
-"""In units of the lightest weight. Rounding error hides the lightest entries in a larger one."""
 
 
 def read_confidence(
@@ -61,22 +59,16 @@ def solve_weighted(problem: Problem, floor: float | None, tol: float, method: Me
     if isinstance(weights, float) or weights.max() <= _WIDEST_GAP or method == "projections":
         return solve(problem, floor, tol, method)
     free = problem.constraints.low < problem.constraints.high
-    narrowings = [
-        found for gap in (_WIDEST_GAP, _WIDEST_GAP / 10) if (found := _narrowed(weights, free, gap)) is not None
-    ]
-    if not narrowings:
-        return _resolved(problem, floor, tol, _LARGEST_OBJECTIVE)
-    with contextlib.suppress(ConvergenceError):
-        return _resolved(problem, floor, tol, _WIDEST_GAP)
-    for narrowed in narrowings[:-1]:
-        with contextlib.suppress(ConvergenceError):
-            return _solve_with(narrowed, problem, floor, tol)
-    return _solve_with(narrowings[-1], problem, floor, tol)
-
-
-def _solve_with(narrowed: FloatArray, problem: Problem, floor: float | None, tol: float) -> Solution:
-    easier = Problem.distance(problem.constraints, problem.target, narrowed, problem.model)
-    solution = _resolved(easier, floor, tol, _LARGEST_OBJECTIVE)
+    if (narrowed := _narrowed(weights, free, _WIDEST_GAP)) is weights:
+        return _resolved(problem, weights, floor, tol)
+    try:
+        solution = _resolved(problem, narrowed, floor, tol)
+    except ConvergenceError:
+        narrowed = _narrowed(weights, free, _WIDEST_GAP / 10)
+        solution = _resolved(problem, narrowed, floor, tol)
+    if np.sum(narrowed * (solution.matrix - problem.target) ** 2, where=narrowed < weights / 1.001) < 1:
+        with contextlib.suppress(ConvergenceError):  # The heavy entries can stay, so their full weight does no harm.
+            return _resolved(problem, weights, floor, tol, largest_objective=1e8)
     # Any multiplier bounds the gap of the problem as given, and this one suits its heaviest entries.
     dual = (
         np.zeros_like(narrowed) if solution.dual is None else solution.dual * np.max(problem.weights) / narrowed.max()
@@ -85,30 +77,32 @@ def _solve_with(narrowed: FloatArray, problem: Problem, floor: float | None, tol
     return replace(solution, dual=None, duality_gap=gap)
 
 
-def _narrowed(weights: FloatArray, free: BoolArray, widest: float) -> FloatArray | None:
-    """Close each gap between the sorted weights to `widest`. Return None if there is no wider one."""
+def _narrowed(weights: FloatArray, free: BoolArray, widest: float) -> FloatArray:
+    """Close each gap between the sorted weights to `widest`. Return them as they are if none is wider."""
     counted = free & (weights > 0)
     levels, positions = np.unique(weights[counted], return_inverse=True)
     gaps = levels[1:] / levels[:-1]
     if not (gaps > widest).any():
-        return None
+        return weights
     narrowed = np.zeros_like(weights)
-    narrowed[counted] = np.cumprod([1.0, *np.minimum(gaps, widest)])[positions]
+    narrowed[counted] = np.cumprod([levels[0], *np.minimum(gaps, widest)])[positions]
     return narrowed
 
 
-def _resolved(problem: Problem, floor: float | None, tol: float, largest_objective: float) -> Solution:
+def _resolved(
+    problem: Problem, weights: FloatArray, floor: float | None, tol: float, largest_objective: float = 1e14
+) -> Solution:
     """Return a solution whose objective is small enough for the lightest entries to show in it."""
     message = (
         "The confidence weights are too far apart for the lightest entries to be found accurately. "
         "Bring them closer together, and use known for entries that must not move."
     )
     try:
-        solution = solve(problem, floor, tol)
+        solution = solve(Problem.distance(problem.constraints, problem.target, weights, problem.model), floor, tol)
     except ConvergenceError as error:
         raise ConvergenceError(f"{message} Or the constraints leave almost no room.", error.last_iterate) from None
     free = problem.constraints.low < problem.constraints.high
-    objective = np.sum(problem.weights * (solution.matrix - problem.target) ** 2, where=free)
+    objective = np.sum(weights * (solution.matrix - problem.target) ** 2, where=free)
     if solution.iterations and objective > largest_objective:
         raise ConvergenceError(message, solution.matrix)
     return solution

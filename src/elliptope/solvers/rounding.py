@@ -128,5 +128,5 @@ def _toward(problem: Problem, optimum: FloatArray, centre: FloatArray, share: fl
         target = (problem.target - share * centre) / (1 - share)
         shifted = replace(problem, target=target, pull=problem.weights * target)
         with contextlib.suppress(ConvergenceError):
-            rest = solve(shifted, floor, min(1e-4, max(share / 100, 1e-10))).matrix
+            rest = solve_weighted(shifted, floor, min(1e-4, max(share / 100, 1e-10)), "newton").matrix
     return share * centre + (1 - share) * rest
