@@ -5,7 +5,6 @@ the other constraints exactly also meets the floor.
 """
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -62,14 +61,11 @@ def solve_stack(constraints: Constraints, targets: FloatArray, floor: float, tol
 @contextlib.contextmanager
 def _steps(dim: int) -> Iterator[Callable[[int], None]]:
     """Yield what an iteration calls after each step, to show progress and to notice Ctrl-C on another thread."""
-    with progress("Solving", None) as show, contextlib.ExitStack() as held:
-        taken = itertools.count(1)
+    # BLAS threads win nothing at these sizes, and on a busy machine each of the many small calls waits for one.
+    with progress("Solving", None) as show, serial_blas if 25 < dim <= 128 else contextlib.nullcontext():
 
         def advance(steps: int) -> None:
             stop_if_cancelled()
-            # A long run makes thousands of small BLAS calls, and on a busy machine each would wait for a thread.
-            if next(taken) == 8 and 24 <= dim <= 128:
-                held.enter_context(serial_blas)
             show(steps)
 
         yield advance
