@@ -144,6 +144,15 @@ def test_fit_commutes_with_reordering_and_sign_changes(dim, extra, seed):
     assert np.allclose(np.abs(change) @ first.stderr @ np.abs(change).T, second.stderr, atol=1e-6)
 
 
+def test_the_order_of_many_variables_does_not_choose_among_maxima():
+    rng = np.random.default_rng(1)
+    for _ in range(10):
+        data, order, signs = 0.6 * rng.standard_normal((28, 25)), rng.permutation(25), rng.choice([-1, 1], 25)
+        first, second = (el.fit(one, mean=0, sd=1) for one in (data, (data * signs)[:, order]))
+        assert (first.proven_global, first.iterations) == (False, second.iterations)
+        assert np.allclose((first.matrix * np.outer(signs, signs))[np.ix_(order, order)], second.matrix, atol=1e-6)
+
+
 def test_standard_errors_are_the_inverse_information():
     result = el.fit_moments(sample_moments(6, 50, seed=0), 50)
     information = -50 * derivatives(result.matrix, result.matrix)[1]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError
-from elliptope.core.namespace import Array, like, to_numpy
+from elliptope.core.namespace import Array, like, namespace_of, to_numpy
 from elliptope.core.progress import progress
 from elliptope.core.threads import run_tasks
 from elliptope.core.types import BoolArray, FloatArray, IntArray
@@ -16,7 +16,7 @@ from elliptope.estimation.ascent import Landscape
 from elliptope.estimation.homotopy import correlations, solve
 from elliptope.estimation.proof import CONCAVE_WITHIN, proves_global
 from elliptope.estimation.small import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS, climb_stack
-from elliptope.estimation.starts import starting_points
+from elliptope.estimation.starts import canonical_order, starting_points
 
 _LARGEST_SOLVED = 5
 _AT_ONCE = {2: 2**14, 3: 2**13, 4: 2**9}
@@ -138,12 +138,28 @@ def _keep_best(moments: FloatArray, found: Maxima, owners: IntArray, starts: Flo
 
 def maximise_large(moments: Array) -> Maxima:
     """Search one p x p matrix, on its device."""
+    found = _search_large(moments, more_starts=False)
+    if found.proven[0]:
+        return found
+    # A climb follows the Cholesky factor, so the order of the variables could decide which maximum it reaches.
+    order = canonical_order(to_numpy(moments))
+    found = _search_large(_reordered(moments, order), more_starts=True)
+    return Maxima(_reordered(found.matrices, np.argsort(order)), found.outcomes, found.proven)
+
+
+def _reordered(matrix: Array, order: IntArray) -> Array:
+    xp, positions = namespace_of(matrix), like(order, matrix)
+    return xp.take(xp.take(matrix, positions, axis=0), positions, axis=1)
+
+
+def _search_large(moments: Array, *, more_starts: bool) -> Maxima:
     landscape = Landscape(moments)
     outcome, best, proven = np.array([math.nan, landscape.log_det, 0]), None, False
 
     def starts() -> Iterator[Array | None]:
         yield None
-        yield from (like(start, moments) for start in starting_points(to_numpy(moments)))
+        if more_starts:
+            yield from (like(start, moments) for start in starting_points(to_numpy(moments)))
 
     last_iterate = moments
     for start in () if math.isnan(landscape.log_det) else starts():

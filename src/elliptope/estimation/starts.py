@@ -8,8 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, IntArray
 from elliptope.estimation.moments import unit_diagonal
+
+
+def canonical_order(moments: FloatArray) -> IntArray:
+    """Return an order of the variables that depends neither on their given order nor on their signs."""
+    return np.lexsort((np.abs(moments).sum(axis=1), moments.diagonal().round(12)))
 
 
 def starting_points(moments: FloatArray) -> Iterator[FloatArray]:
@@ -17,7 +22,7 @@ def starting_points(moments: FloatArray) -> Iterator[FloatArray]:
     dim = len(moments)
     count = 32 if dim <= 14 else 8 if dim <= 60 else 4 if dim <= 300 else 2
     diagonal = moments.diagonal()
-    order = np.lexsort((np.abs(moments).sum(axis=1), diagonal.round(12)))
+    order = canonical_order(moments)
     sizes = np.sqrt(np.maximum(1 - diagonal, 0.05)) * np.where(moments[order[0]] < 0, -1, 1)
     rng = np.random.default_rng(0)
     signs = rng.choice([-1.0, 1.0], (4 * count, dim))[:, np.argsort(order)]
