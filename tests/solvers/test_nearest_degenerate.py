@@ -200,3 +200,12 @@ def test_heavily_trusted_variables_that_conflict():
     target, trusted = random_target(10, np.random.default_rng(2)), np.arange(10) < 5
     heavy, moderate = (el.nearest(target, confidence=1 + weight * trusted).matrix for weight in (1e9, 300))
     assert np.abs(heavy - moderate).max() < 1e-3
+
+
+@pytest.mark.parametrize("block", [np.ones((2, 2)), 1.5 * np.eye(3) - 0.5], ids=["twins", "singular block"])
+def test_a_singular_result_stays_where_it_has_no_confidence(block):
+    known = np.full((6, 6), np.nan)
+    known[: len(block), : len(block)] = block
+    valid = el.nearest(random_target(6, np.random.default_rng(4)), known=known).matrix
+    again = el.nearest(valid, known=known, confidence=[1, 1, 1, 1, 0, 0]).matrix
+    assert np.abs(again - valid).max() < 1e-7

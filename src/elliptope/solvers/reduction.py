@@ -96,7 +96,9 @@ class _Merger:
             total = replace(total, counts=counts, low=total.low - inside, high=total.high - inside)
         weights = self._combine(np.add, np.broadcast_to(problem.weights, signs.shape))
         pull = self._combine(np.add, signs * problem.pull)
-        target = np.divide(pull, weights, out=np.sign(pull), where=weights > 0)
+        sizes = np.bincount(self.groups)
+        unweighted = self._combine(np.add, signs * problem.target) / np.outer(sizes, sizes)
+        target = np.divide(pull, weights, out=np.where(pull == 0, unweighted, np.sign(pull)), where=weights > 0)
         return Problem(Constraints(low, high, total), target, weights, pull, problem.model)
 
     def _combine(self, operation: np.ufunc, matrix: FloatArray) -> FloatArray:

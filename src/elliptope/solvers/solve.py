@@ -81,6 +81,11 @@ def _solve_directly(problem: Problem, floor: float | None, tol: float, method: M
     with _steps(problem.constraints.dim) as advance:
         solution = _Attempts(problem, face, floor or 0.0, tol, advance).run(wanted, method)
     matrix = np.minimum(np.maximum(to_numpy(solution.matrix), -1.0), 1.0)
+    # If only singular matrices are allowed, a singular target stays as it is, even where it has no weight.
+    weighted = not isinstance(problem.weights, float)
+    singular = floor is None and weighted and not meets_floor(np, matrix, wanted / 2)
+    if singular and (unchanged := _entrywise_optimum(problem, 0.0)) is not None:
+        return unchanged
     return replace(solution, matrix=matrix, dual=to_numpy(solution.dual) if face is None else None)
 
 
