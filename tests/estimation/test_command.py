@@ -47,7 +47,7 @@ def test_moments_show_the_sample_correlation_and_every_critical_point(cli):
         (["--copula", "-n", 80], "go together"),
         (["--mean", 0, "--sd", 0.01], "scale"),
         (["--mean", "0,0", "--sd", 2], "each of 3 variables"),
-        (["--copula", "-o", "data.csv"], "would replace the data"),
+        (["--copula", "-o", "data.csv"], "would erase"),
     ],
 )
 def test_mistakes_are_explained(cli, table, arguments, message):
@@ -76,3 +76,8 @@ def test_copula_of_daily_stock_returns(cli, data_dir):
     from_spearman = 2 * np.sin(np.pi / 6 * returns.dropna().corr("spearman").to_numpy())
     assert np.abs(facts["matrix"] - from_spearman).mean() < 0.02
     assert "28 strongest of 190 pairs" in cli("fit", "returns.csv", "--copula").out
+
+
+def test_the_estimate_does_not_replace_a_file_of_means(cli, table):
+    Path("means.csv").write_text("x,-1\ny,2\nz,3\n")
+    assert "would erase" in cli("fit", "data.csv", "--mean", "means.csv", "--sd", 2, "-o", "means.csv").err

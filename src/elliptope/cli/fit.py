@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from elliptope.cli.options import CellRange, Json, Plot, Sheet
 from elliptope.cli.report import columns, report
+from elliptope.cli.spreadsheet import protect_input
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,8 +66,8 @@ def fit(
         raise InputError("--moments and -n go together: -n is the number of observations behind the moments.")
     import elliptope as el
 
-    if output is not None and output.exists() and file.exists() and output.samefile(file):
-        raise InputError(f"The estimate would replace the data in {file}. Choose another name for --output.")
+    for source in filter(None, (file, mean, sd)):
+        protect_input(output, Path(source))
     table = (el.read_matrix if moments else el.read_data)(file, sheet=sheet, cell_range=cell_range)
     if n is not None:
         result = el.fit_moments(table, n, check_scale=check_scale)

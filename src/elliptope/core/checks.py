@@ -20,7 +20,7 @@ def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
     if count is None or isinstance(value, bool):
         raise InputError(f"{name} must be a whole number, got {value!r}.")
     if abs(count) > 1e300:
-        raise InputError(f"{name} has over 300 digits, which is too large.")
+        raise InputError(f"{name} is far too large: it may have at most 300 digits.")
     if count < minimum:
         raise InputError(f"{name} must be at least {minimum}, got {count}.")
     return count
@@ -33,7 +33,7 @@ def as_real(value: Any, name: str) -> float:
     except (TypeError, ValueError):
         number = math.nan
     except OverflowError:
-        raise InputError(f"{name} has over 300 digits, which is too large.") from None
+        raise InputError(f"{name} is far too large: it may have at most 300 digits.") from None
     if not math.isfinite(number):
         raise InputError(f"{name} must be a finite number, got {value!r}.")
     return number

@@ -23,7 +23,6 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
     """
     with needs_extra("dask", "A scheduler"):
         import distributed
-        from distributed.comm.core import CommClosedError
 
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -37,19 +36,28 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
         shared = client.submit(_identity, task, pure=False)
         waiting, running = iter(range(count)), distributed.as_completed(loop=client.loop)
 
+        def threads() -> int:
+            try:
+                return int(sum(client.nthreads().values()))
+            except OSError as error:
+                raise InputError(
+                    f"The Dask scheduler at {address} stopped answering: {error}. Restart it and run again, "
+                    "with --resume for a .zarr store."
+                ) from error
+
         def top_up() -> None:
-            wanted = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
+            wanted = _TASKS_PER_THREAD * max(threads(), 1) - running.count()
             for index in itertools.islice(waiting, max(wanted, 0)):
                 running.add(client.submit(_call, shared, index, pure=False))
 
         try:
-            if on_terminal() and not client.nthreads():
+            if on_terminal() and not threads():
                 print(f"elliptope: waiting for a worker. Start one with `dask worker {address}`.", file=sys.stderr)
             top_up()
             for finished in running.batches():
                 top_up()
                 yield from (future.result() for future in finished)
-        except (distributed.KilledWorker, distributed.client.FutureCancelledError, CommClosedError) as error:
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
             raise InputError(
                 f"The cluster at {address} failed: {str(error).rstrip('.')}. Check its logs, and that its workers "
                 "have this version of elliptope."
