@@ -66,7 +66,7 @@ def fit(
         raise InputError("--moments and -n go together: -n is the number of observations behind the moments.")
     import elliptope as el
 
-    for source in filter(None, (file, mean, sd)):
+    for source in filter(None, (str(file), mean, sd)):
         protect_input(output, Path(source))
     table = (el.read_matrix if moments else el.read_data)(file, sheet=sheet, cell_range=cell_range)
     if n is not None:
