@@ -103,13 +103,13 @@ class CVine(FactoredDistribution):
         factors, definite = correlation_factors(stack)
         rows, trees = np.tril_indices(self.dim, -1)
         partials, sines = (values[:, rows, trees] for values in cosines_and_sines(factors))
-        is_beta = self._shapes[trees, 0] > 0
-        a, b = np.where(is_beta[:, None], self._shapes[trees], 1.0).T
+        is_beta, sizes = self._shapes[:, 0] > 0, np.arange(self.dim - 1, 0, -1)
+        a, b = np.where(is_beta[:, None], self._shapes, 1.0).T
         # The smaller of 1 + r and 1 - r comes from their product, which has no cancellation.
         log_product, log_larger = 2 * np.log(sines), np.log1p(np.abs(partials))
         log_plus = np.where(partials > 0, log_larger, log_product - log_larger)
-        total = log_plus @ (a - b) + log_product @ (b - 1 - (self.dim - 2 - trees) / 2)
-        total -= (betaln(a, b) + (a + b - 1) * math.log(2)) @ is_beta
+        total = log_plus @ (a - b)[trees] + log_product @ (b - (sizes + 1) / 2)[trees]
+        total -= (betaln(a, b) + (a + b - 1) * math.log(2)) @ (is_beta * sizes)
         for k, tree in self._scipy_trees:
             total += tree.logpdf(partials[:, trees == k]).sum(axis=1)
         return np.where(definite, total, -np.inf)
