@@ -18,7 +18,9 @@ _lapack_eigh = getattr(getattr(np.linalg, "_umath_linalg", None), "eigh_lo", Non
 
 def eigh(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
     """Return ascending eigenvalues and their vectors, computed in the precision of `matrix`."""
-    values, vectors = _lapack_eigh(matrix) if xp is np and _lapack_eigh else xp.linalg.eigh(matrix)
+    # LAPACK probes with infinities and scales into underflow. NumPy's own wrapper hides those flags too.
+    with np.errstate(over="ignore", divide="ignore", under="ignore"):
+        values, vectors = _lapack_eigh(matrix) if xp is np and _lapack_eigh else xp.linalg.eigh(matrix)
     return values, vectors
 
 
