@@ -14,11 +14,11 @@ from elliptope.core.types import FloatArray, Seed
 def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
     """Return a whole number of at least `minimum`. A whole float such as 1e6 counts."""
     try:
+        if isinstance(value, bool | np.bool_):
+            raise TypeError
         count = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
     except TypeError:
-        count = None
-    if count is None or isinstance(value, bool):
-        raise InputError(f"{name} must be a whole number, got {value!r}.")
+        raise InputError(f"{name} must be a whole number, got {value!r}.") from None
     if abs(count) > 1e300:
         raise InputError(f"{name} is far too large: it may have at most 300 digits.")
     if count < minimum:
