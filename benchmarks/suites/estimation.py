@@ -1,5 +1,6 @@
 """Maximum likelihood and critical points."""
 
+import importlib.util
 import shutil
 import subprocess
 import tempfile
@@ -165,7 +166,24 @@ def algebra(rng, folder):
     )
 
 
+def beside_scikit_learn():
+    from sklearn.covariance import EmpiricalCovariance
+
+    from elliptope.sklearn import CorrelationMLE
+
+    for dim, n in [(5, 300), (120, 20_000)]:
+        data = el.simulate(el.LKJ(dim, 4).sample(rng=dim), n, rng=n)
+        yield Comparison(
+            f"CorrelationMLE.fit, p = {dim}, n = {n:,}",
+            lambda data=data: CorrelationMLE(mean=0, sd=1).fit(data),
+            "scikit-learn EmpiricalCovariance",
+            lambda data=data: EmpiricalCovariance().fit(data),
+        )
+
+
 def comparisons():
+    if importlib.util.find_spec("sklearn"):
+        yield from beside_scikit_learn()
     rng = np.random.default_rng(1729)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -24,6 +24,9 @@ def comparisons():
         imports = ("importing Numba and `scipy.linalg`", process("-c", "import numba, scipy.linalg"))
         for name, arguments in [
             ("lkj", ("--dim", 5)),
+            ("gram", ("--dim", 5)),
+            ("cvine", ("--dim", 5, "--partials", "2,5")),
+            ("tuitman", ("--dim", 5, "--average", 0.2)),
             ("fixed-average", ("--dim", 5, "--average", 0.2)),
             ("fixed-expectation", ("--dim", 5, "--expectation", 0.2)),
             ("fixed-average --like", (MARKET,)),
