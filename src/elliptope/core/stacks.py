@@ -12,6 +12,12 @@ from elliptope.core.types import FloatArray
 _PIECE_ENTRIES = 2**17
 
 
+def pieces(stack: FloatArray) -> list[slice]:
+    """Cut a (k, p, p) stack into pieces that stay in the cache."""
+    step = max(1, _PIECE_ENTRIES // stack.shape[-1] ** 2)
+    return [slice(start, start + step) for start in range(0, len(stack), step)]
+
+
 def map_stack(function: Callable[[FloatArray], FloatArray], stack: FloatArray, shape: tuple[int, ...]) -> FloatArray:
     """Apply `function` to pieces of shape (k, p, p) of a matrix or a stack. Each matrix gives a result of `shape`."""
     dim = stack.shape[-1]
@@ -19,11 +25,10 @@ def map_stack(function: Callable[[FloatArray], FloatArray], stack: FloatArray, s
     require_memory(size, "The result for this stack", "Pass it in parts.")
     flat = stack.reshape(-1, dim, dim)
     out = np.empty((len(flat), *shape))
-    step = max(1, _PIECE_ENTRIES // dim**2)
+    cuts = pieces(flat)
 
     def apply(index: int) -> None:
-        piece = slice(index * step, (index + 1) * step)
-        out[piece] = function(flat[piece])
+        out[cuts[index]] = function(flat[cuts[index]])
 
-    run_tasks(apply, -(-len(flat) // step))
+    run_tasks(apply, len(cuts))
     return out.reshape(stack.shape[:-2] + shape)

@@ -8,10 +8,9 @@ import numpy as np
 from elliptope.core.averages import Weighting
 from elliptope.core.cholesky import correlation_factors
 from elliptope.core.matrices import eigenvalue_noise
+from elliptope.core.stacks import pieces
 from elliptope.core.threads import run_tasks
 from elliptope.core.types import BoolArray, FloatArray
-
-_PIECE_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -55,14 +54,14 @@ class Summariser:
     _smallest: list[float] = field(default_factory=lambda: [math.inf])
 
     def __call__(self, batch: FloatArray, workers: int | None) -> Summary:
-        step = max(1, _PIECE_ENTRIES // batch.shape[-1] ** 2)
-        pieces = [Summary()] * -(-len(batch) // step)
+        cuts = pieces(batch)
+        parts = [Summary()] * len(cuts)
 
         def summarise(index: int) -> None:
-            pieces[index] = self._of_piece(batch[index * step : (index + 1) * step])
+            parts[index] = self._of_piece(batch[cuts[index]])
 
-        run_tasks(summarise, len(pieces), workers)
-        return sum(pieces, Summary())
+        run_tasks(summarise, len(cuts), workers)
+        return sum(parts, Summary())
 
     def _of_piece(self, piece: FloatArray) -> Summary:
         count, dim = piece.shape[:2]
