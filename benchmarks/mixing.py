@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 
 import elliptope as el
-from elliptope.core.threads import run_tasks, serial_blas
+from elliptope.runtime.threads import run_tasks, serial_blas
 
 SEEDS = np.random.SeedSequence(0)
 LENGTHS = [0, 1, 2, 3, 6]

@@ -16,10 +16,10 @@ from .core.parametrisations import from_partials as from_partials
 from .core.parametrisations import to_angles as to_angles
 from .core.parametrisations import to_partials as to_partials
 from .distributions.around import Around as Around
-from .distributions.base import Distribution as Distribution
 from .distributions.constrained_lkj import ConstrainedLKJ as ConstrainedLKJ
 from .distributions.cvine import CVine as CVine
 from .distributions.diagonal_dominance import DiagonalDominance as DiagonalDominance
+from .distributions.engine.base import Distribution as Distribution
 from .distributions.fixed_average import FixedAverage as FixedAverage
 from .distributions.fixed_expectation import FixedExpectation as FixedExpectation
 from .distributions.graph_lkj import GraphLKJ as GraphLKJ
@@ -27,7 +27,6 @@ from .distributions.graph_projection import GraphProjection as GraphProjection
 from .distributions.lkj import LKJ as LKJ
 from .distributions.lkj import Gram as Gram
 from .distributions.partial_orthogonal import PartialOrthogonal as PartialOrthogonal
-from .distributions.simulate import simulate as simulate
 from .distributions.spectrum import Spectrum as Spectrum
 from .distributions.tuitman import Tuitman as Tuitman
 from .estimation.critical import CriticalPoint as CriticalPoint
@@ -43,12 +42,13 @@ from .estimation.result import FitResult as FitResult
 from .files.matrices import read_matrix as read_matrix
 from .files.matrices import write_matrix as write_matrix
 from .files.observations import read_data as read_data
-from .solvers.completion import CompletionResult as CompletionResult
-from .solvers.completion import complete as complete
+from .simulation.simulate import simulate as simulate
+from .solvers.completion.complete import CompletionResult as CompletionResult
+from .solvers.completion.complete import complete as complete
 from .solvers.diagnose import Diagnosis as Diagnosis
 from .solvers.diagnose import diagnose as diagnose
-from .solvers.nearest import NearestResult as NearestResult
-from .solvers.nearest import nearest as nearest
+from .solvers.nearest.nearest import NearestResult as NearestResult
+from .solvers.nearest.nearest import nearest as nearest
 from .solvers.ranges import VarianceRange as VarianceRange
 from .solvers.ranges import entry_range as entry_range
 from .solvers.ranges import max_edge_mean as max_edge_mean

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.core.extras import needs_extra
 from elliptope.core.labels import is_frame
 from elliptope.core.types import FloatArray
 from elliptope.estimation.fit import fit, fit_copula
 from elliptope.estimation.likelihood import log_likelihoods
 from elliptope.estimation.observations import per_variable
+from elliptope.runtime.extras import needs_extra
 
 with needs_extra("sklearn", "elliptope.sklearn"):
     from sklearn.base import BaseEstimator

@@ -126,7 +126,7 @@ def constraint_cases():
 def test_every_constraint_reaches_the_solver(repaired, monkeypatch, options, table, arguments, device):
     if device == "cuda":  # An array of another library stands in for one on a GPU.
         strict = pytest.importorskip("array_api_strict")
-        monkeypatch.setattr("elliptope.core.namespace.to_device", lambda array, device: strict.asarray(array))
+        monkeypatch.setattr("elliptope.runtime.devices.to_device", lambda array, device: strict.asarray(array))
     if table is not None:
         table.to_csv("given.csv")
     pd.testing.assert_frame_equal(

@@ -11,9 +11,9 @@ from scipy import signal, stats
 from support import FALSE_ALARM, assert_valid, same_law, upper
 
 import elliptope as el
-from elliptope.core.threads import serial_blas
 from elliptope.distributions.conditioning import pilot
 from elliptope.graphs.adjacency import as_adjacency
+from elliptope.runtime.threads import serial_blas
 
 
 def entries(dim, values):

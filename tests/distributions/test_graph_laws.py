@@ -11,10 +11,10 @@ from scipy import integrate, stats
 from support import FALSE_ALARM, assert_valid, same_law
 
 import elliptope as el
-from elliptope.core.threads import serial_blas
 from elliptope.distributions.conditioning import gibbs, row_sampler
 from elliptope.distributions.conditioning.gibbs import Gibbs
 from elliptope.graphs.adjacency import as_adjacency
+from elliptope.runtime.threads import serial_blas
 
 LAWS = [el.DiagonalDominance, el.PartialOrthogonal, el.GraphLKJ]
 CHORDAL = {"path": nx.Graph([(2, 0), (0, 3), (3, 1)]), "bull": nx.bull_graph(), "diamond": nx.diamond_graph()}

@@ -38,8 +38,8 @@ def partials_of(case):
 
 @cases("gram_example")
 def test_the_gram_example(case):
-    from elliptope.core.factors import triangular_root
-    from elliptope.core.products import multiply_factors
+    from elliptope.core.linalg.factors import triangular_root
+    from elliptope.core.linalg.products import multiply_factors
 
     rows = np.array(case["inputs"]["rows"])
     stack = triangular_root(rows / np.linalg.norm(rows, axis=1, keepdims=True))[None].copy()

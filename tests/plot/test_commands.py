@@ -9,7 +9,8 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 
-from elliptope.cli import drawing, figures
+from elliptope.cli.sample import run
+from elliptope.cli.shared import figures
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -82,7 +83,7 @@ def test_a_full_disk_keeps_the_old_figure(cli, monkeypatch, tmp_path):
 @pytest.mark.parametrize("output", ["draws.npy", "draws.zarr"])
 def test_a_long_run_shows_its_first_draws(cli, monkeypatch, output):
     zarr, shown = pytest.importorskip("zarr"), []
-    monkeypatch.setattr(drawing, "_MOST_PLOTTED", 70)
+    monkeypatch.setattr(run, "_MOST_PLOTTED", 70)
     monkeypatch.setattr(figures, "draws", lambda path, stack, total, *rest: shown.append((stack, total)))
     assert cli("sample", "lkj", "--dim", 4, "-n", 500, "-o", output, "--plot", "a.png").status == 0
     written = np.load(output) if output.endswith("npy") else zarr.open_array(f"{output}/correlation")

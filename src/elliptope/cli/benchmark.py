@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import (
+from elliptope.cli.shared.options import (
     CellRange,
     Json,
     Plot,
@@ -20,8 +20,8 @@ from elliptope.cli.options import (
     read_numbers,
     seed_or_fresh,
 )
-from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import protect_input
+from elliptope.cli.shared.spreadsheet import protect_input
+from elliptope.cli.shared.summaries import columns, report
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def benchmark(
     if output is not None:
         write_table(table, output)
     if plot is not None:
-        from elliptope.cli import figures
+        from elliptope.cli.shared import figures
 
         figures.benchmark(plot, table)
     _report(table, own, seed, output, as_json)

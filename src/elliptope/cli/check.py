@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Plot, Sheet
-from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import Source, numbering_note, read_correlations
+from elliptope.cli.shared.options import CellRange, Json, Plot, Sheet
+from elliptope.cli.shared.spreadsheet import Source, numbering_note, read_correlations
+from elliptope.cli.shared.summaries import columns, report
 
 _LARGEST_SHOWN = 8
 
@@ -62,7 +62,7 @@ def check(
         "conflict": conflict,
     }
     if plot is not None:
-        from elliptope.cli import figures as pictures
+        from elliptope.cli.shared import figures as pictures
 
         pictures.check(plot, matrix, conflict, found.eigenvalues)
     report(facts, lines, as_json=as_json)

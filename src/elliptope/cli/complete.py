@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Plot, Sheet
-from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import (
+from elliptope.cli.shared.options import CellRange, Json, Plot, Sheet
+from elliptope.cli.shared.spreadsheet import (
     Decimals,
     Output,
     Source,
@@ -22,6 +21,7 @@ from elliptope.cli.spreadsheet import (
     read_weights,
     write_output,
 )
+from elliptope.cli.shared.summaries import columns, report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ def complete(
     """
     import numpy as np
 
-    from elliptope.core.progress import progress
+    from elliptope.runtime.progress import progress
 
     check_output(output, file, top)
     known = read_correlations(file, sheet, cell_range, source, gaps=True)
@@ -107,7 +107,7 @@ def complete(
         "output": output,
     }
     if plot is not None:
-        from elliptope.cli import figures
+        from elliptope.cli.shared import figures
 
         figures.complete(plot, known, matrix)
     report(facts, [*lines, "", written], as_json=as_json)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from elliptope.cli.options import CellRange, Json, Plot, Sheet
-from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import protect_input
+from elliptope.cli.shared.options import CellRange, Json, Plot, Sheet
+from elliptope.cli.shared.spreadsheet import protect_input
+from elliptope.cli.shared.summaries import columns, report
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def fit(
     if output is not None:
         el.write_matrix(result.matrix, output)
     if plot is not None:
-        from elliptope.cli import figures
+        from elliptope.cli.shared import figures
 
         figures.fit(plot, result)
 

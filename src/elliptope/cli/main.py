@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from elliptope import __version__
-from elliptope.cli.report import printable
+from elliptope.cli.shared.summaries import printable
 from elliptope.core.errors import ConvergenceError, ElliptopeError, InfeasibleError
 
 app = App(
@@ -23,7 +23,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 for name, target, summary in [
-    ("sample", "sample:app", "Draw random correlation matrices."),
+    ("sample", "sample.app:app", "Draw random correlation matrices."),
     ("check", "check:check", "Say whether a matrix is valid, and if not, which variables conflict."),
     ("repair", "repair:repair", "Find the nearest valid matrix."),
     ("complete", "complete:complete", "Fill the gaps of a matrix."),

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Plot, Sheet
-from elliptope.cli.repair_constraints import Constraints
-from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import (
+from elliptope.cli.shared.constraints import Constraints
+from elliptope.cli.shared.options import CellRange, Json, Plot, Sheet
+from elliptope.cli.shared.spreadsheet import (
     Decimals,
     Output,
     Source,
@@ -19,6 +18,7 @@ from elliptope.cli.spreadsheet import (
     read_correlations,
     write_output,
 )
+from elliptope.cli.shared.summaries import columns, report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +54,7 @@ def repair(
     device
         Where to compute: cpu, or cuda or cuda:N for a GPU, which needs CuPy or PyTorch.
     """
-    from elliptope.core.namespace import to_device, to_numpy
+    from elliptope.runtime.devices import to_device, to_numpy
 
     check_output(output, file, top)
     before = read_correlations(file, sheet, cell_range, source)
@@ -84,7 +84,7 @@ def repair(
         "output": output,
     }
     if plot is not None:
-        from elliptope.cli import figures as pictures
+        from elliptope.cli.shared import figures as pictures
 
         pictures.repair(plot, before, after)
     report(facts, [*lines, "", written], as_json=as_json)

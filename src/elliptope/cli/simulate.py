@@ -6,9 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.options import CellRange, Json, Plot, Seed, Sheet, seed_or_fresh
-from elliptope.cli.report import columns, report
-from elliptope.cli.spreadsheet import protect_input, read_correlations
+from elliptope.cli.shared.options import CellRange, Json, Plot, Seed, Sheet, seed_or_fresh
+from elliptope.cli.shared.spreadsheet import protect_input, read_correlations
+from elliptope.cli.shared.summaries import columns, report
 from elliptope.core.errors import InputError
 
 _ROWS_SHOWN = 5
@@ -75,7 +75,7 @@ def simulate(
         ]
     facts = {"n": n, "dim": len(matrix), "labels": list(matrix.columns), "seed": seed, "output": output}
     if plot is not None:
-        from elliptope.cli import figures
+        from elliptope.cli.shared import figures
 
         figures.simulate(plot, data)
     report(facts, lines, as_json=as_json)

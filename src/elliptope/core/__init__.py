@@ -1,1 +1,1 @@
-"""Errors, checks, labels, parametrisations and threads: what every other layer builds on."""
+"""Errors, checks, labels, linear algebra and parametrisations: what every other layer builds on."""

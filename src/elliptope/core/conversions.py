@@ -8,8 +8,8 @@ import numpy as np
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, split_matrix, with_labels
 from elliptope.core.matrices import as_unit_diagonal, first_entry, require_finite, symmetrised
-from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray
+from elliptope.runtime.memory import require_memory
 
 _LAST_BITS = 1e-14
 

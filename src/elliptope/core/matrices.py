@@ -6,8 +6,8 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import name_variables, split_matrix
-from elliptope.core.memory import require_memory
 from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.runtime.memory import require_memory
 
 ROUNDING = 1e-6
 """Asymmetry, or a diagonal off 1, up to this size is rounding error. It covers single precision."""
@@ -73,6 +73,14 @@ def as_unit_diagonal(
         )
     diagonal[...] = 1
     return values, labels
+
+
+def unit_diagonal(matrices: FloatArray) -> FloatArray:
+    """Scale positive definite matrices to an exact unit diagonal."""
+    roots = np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
+    scaled = matrices / (roots[..., :, None] * roots[..., None, :])
+    np.einsum("...ii->...i", scaled)[...] = 1
+    return np.asarray(scaled)
 
 
 def eigenvalue_noise(dim: int, largest: float) -> float:

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from elliptope.core.cholesky import correlation_factors
 from elliptope.core.errors import InputError
-from elliptope.core.factors import semidefinite_root, triangular_root
-from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix, split_matrix, with_labels
+from elliptope.core.linalg.factors import semidefinite_root, triangular_root
+from elliptope.core.linalg.products import multiply_factors
+from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import as_unit_diagonal, first_entry
-from elliptope.core.products import multiply_factors
 from elliptope.core.stacks import map_stack
 from elliptope.core.types import FloatArray
+from elliptope.runtime.jit import kernel
 
 _STRAIGHT_ANGLE = float(np.float32(math.pi))  # Single precision rounds π up.
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from elliptope.core.memory import require_memory
-from elliptope.core.threads import run_tasks
 from elliptope.core.types import FloatArray
+from elliptope.runtime.memory import require_memory
+from elliptope.runtime.threads import run_tasks
 
 _PIECE_ENTRIES = 2**17
 

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from elliptope.core.blas import PLAIN, UPPER, routine
 from elliptope.core.errors import InputError
-from elliptope.core.factors import semidefinite_root, triangular_root
-from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix, with_labels
+from elliptope.core.linalg.arrays import cholesky
+from elliptope.core.linalg.blas import PLAIN, UPPER, routine
+from elliptope.core.linalg.factors import semidefinite_root, triangular_root
 from elliptope.core.matrices import as_unit_diagonal
-from elliptope.core.threads import serial_blas
 from elliptope.core.types import FloatArray
-from elliptope.distributions.factored import FactoredDistribution
-from elliptope.distributions.variates import as_shape, chi
+from elliptope.distributions.engine.factored import FactoredDistribution
+from elliptope.distributions.engine.variates import as_shape, chi
+from elliptope.runtime.jit import kernel
+from elliptope.runtime.threads import serial_blas
 
 _dtrmm = routine("blas", "dtrmm")
 _RIGHT = ord("R")
@@ -62,9 +63,7 @@ class Around(FactoredDistribution):
         if df <= self.dim - 1 and not df.is_integer():
             raise InputError(f"df must be above {self.dim - 1}, one less than dim, or else a whole number; got {df:g}.")
         with serial_blas:
-            try:
-                factor = np.linalg.cholesky(values)
-            except np.linalg.LinAlgError:
+            if (factor := cholesky(np, values)) is None:
                 factor = triangular_root(semidefinite_root(values, "center"))
         self._set(center=values, df=df, _factor=factor)
 

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from elliptope.core.checks import as_count
-from elliptope.core.cholesky import correlation_factors
 from elliptope.core.errors import ConvergenceError, InfeasibleError
 from elliptope.core.labels import as_labels, is_frame, name_variables, split_dim, with_labels
+from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import eigenvalue_noise
-from elliptope.core.threads import serial_blas
 from elliptope.core.types import Dim, FloatArray, Labels
-from elliptope.distributions.base import Distribution
 from elliptope.distributions.conditioning.chordal_known import ChordalKnown
 from elliptope.distributions.conditioning.gibbs import Gibbs
 from elliptope.distributions.conditioning.pilot import tuned
 from elliptope.distributions.conditioning.row_sampler import RowSampler, as_row_eta
-from elliptope.solvers.constraints import read_constraints
+from elliptope.distributions.engine.base import Distribution
+from elliptope.runtime.threads import serial_blas
+from elliptope.solvers.projection.constraints import read_constraints
 from elliptope.solvers.twins import Twins, merge_twins
 
 _NARROW = 1.7
@@ -132,7 +132,7 @@ def _is_interior(matrix: FloatArray, floor: float) -> bool:
 
 
 def _completion(known: FloatArray, labels: Labels | None) -> FloatArray:
-    from elliptope.solvers.completion import complete
+    from elliptope.solvers.completion.complete import complete
 
     matrix: FloatArray = np.ascontiguousarray(complete(with_labels(known, labels)).matrix)
     if not _is_interior(matrix, noise := eigenvalue_noise(len(matrix), len(matrix))):
@@ -151,7 +151,7 @@ def _within_bounds(low: FloatArray, high: FloatArray, labels: Labels | None) -> 
     smallest: FloatArray = np.clip(0.0, low, high)
     if _is_interior(smallest, 0.01):
         return smallest
-    from elliptope.solvers.nearest import nearest
+    from elliptope.solvers.nearest.nearest import nearest
 
     def solve(floor: float | None) -> FloatArray:
         bounds = {"lower": with_labels(low, labels), "upper": with_labels(high, labels)}

@@ -9,12 +9,12 @@ import numpy as np
 
 from elliptope.core.checks import as_flag
 from elliptope.core.errors import InputError
-from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix, with_labels
 from elliptope.core.types import Dim, FloatArray, IntArray
-from elliptope.distributions.factored import FactoredDistribution
-from elliptope.distributions.trees import BetaTree, ScipyTree, Tree, as_trees
-from elliptope.distributions.variates import cosine_and_sine, gamma_pair, permutations
+from elliptope.distributions.engine.factored import FactoredDistribution
+from elliptope.distributions.engine.trees import BetaTree, ScipyTree, Tree, as_trees
+from elliptope.distributions.engine.variates import cosine_and_sine, gamma_pair, permutations
+from elliptope.runtime.jit import kernel
 
 _LARGEST_PERMUTED_DENSITY = 6
 
@@ -84,7 +84,7 @@ class CVine(FactoredDistribution):
         respect to Lebesgue measure on the entries above the diagonal. With `permute` that is averaged
         over all p! orders, which is offered up to p = 6.
         """
-        from elliptope.distributions.density import evaluate
+        from elliptope.distributions.engine.density import evaluate
 
         if self.permute and self.dim > _LARGEST_PERMUTED_DENSITY:
             raise InputError(
@@ -97,7 +97,7 @@ class CVine(FactoredDistribution):
     def _log_density(self, stack: FloatArray) -> FloatArray:
         from scipy.special import betaln
 
-        from elliptope.core.cholesky import correlation_factors
+        from elliptope.core.linalg.stacked_cholesky import correlation_factors
         from elliptope.core.parametrisations import cosines_and_sines
 
         factors, definite = correlation_factors(stack)

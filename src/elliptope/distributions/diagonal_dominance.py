@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from elliptope.core.jit import kernel
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.distributions.on_graph import OnGraph
+from elliptope.distributions.engine.on_graph import OnGraph
+from elliptope.runtime.jit import kernel
 
 
 class DiagonalDominance(OnGraph):

@@ -11,14 +11,14 @@ import numpy as np
 
 from elliptope.core.checks import is_ordered
 from elliptope.core.errors import InputError
-from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix
 from elliptope.core.types import Dim, FloatArray, IntArray
-from elliptope.distributions.averaged import AveragedDistribution
+from elliptope.distributions.engine.averaged import AveragedDistribution
+from elliptope.distributions.engine.variates import as_shape
 from elliptope.distributions.polygon.bridge import draw_angles
 from elliptope.distributions.polygon.partial_sums import WEIGHT, rows_from_steps
 from elliptope.distributions.polygon.walks import LEAD, LONGEST, SLACK
-from elliptope.distributions.variates import as_shape
+from elliptope.runtime.jit import kernel
 
 _LARGEST_ETA = 1e9
 

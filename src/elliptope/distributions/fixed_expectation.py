@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from elliptope.core.checks import as_positive, as_real
 from elliptope.core.errors import InfeasibleError, InputError
 from elliptope.core.types import Dim, FloatArray
-from elliptope.distributions.base import Distribution
 from elliptope.distributions.cvine import CVine
-from elliptope.distributions.trees import BetaTree, log_gamma_ratio
-from elliptope.distributions.variates import LARGEST_SHAPE, SMALLEST_SHAPE, as_shape
+from elliptope.distributions.engine.base import Distribution
+from elliptope.distributions.engine.trees import BetaTree, log_gamma_ratio
+from elliptope.distributions.engine.variates import LARGEST_SHAPE, SMALLEST_SHAPE, as_shape
 
 _SMALLEST_SD = 1e-12
 

@@ -8,8 +8,8 @@ from elliptope.core.checks import as_count
 from elliptope.core.labels import Matrix, with_labels
 from elliptope.core.types import FloatArray
 from elliptope.distributions.conditioning.chordal_zeros import ChordalZeros
-from elliptope.distributions.on_graph import OnGraph
-from elliptope.distributions.variates import as_shape
+from elliptope.distributions.engine.on_graph import OnGraph
+from elliptope.distributions.engine.variates import as_shape
 from elliptope.graphs.elimination import perfect_order
 
 if TYPE_CHECKING:
@@ -96,8 +96,8 @@ class GraphLKJ(OnGraph):
 
         The reference measure is Lebesgue's on the edges' entries.
         """
-        from elliptope.core.cholesky import correlation_factors
-        from elliptope.distributions.density import evaluate
+        from elliptope.core.linalg.stacked_cholesky import correlation_factors
+        from elliptope.distributions.engine.density import evaluate
 
         if not isinstance(self._sampler, ChordalZeros):
             raise self._no_closed_form("normalised density")

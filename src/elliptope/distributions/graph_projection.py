@@ -7,14 +7,14 @@ import numpy as np
 from elliptope.core.checks import as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, positions_of
-from elliptope.core.threads import serial_blas
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.distributions.base import Distribution
-from elliptope.distributions.on_graph import OnGraph
-from elliptope.solvers.constraints import Constraints, read_constraints, read_floor
-from elliptope.solvers.infeasibility import explained
-from elliptope.solvers.problem import Problem
-from elliptope.solvers.solve import DEFAULT_FLOOR, solve, solve_stack
+from elliptope.distributions.engine.base import Distribution
+from elliptope.distributions.engine.on_graph import OnGraph
+from elliptope.runtime.threads import serial_blas
+from elliptope.solvers.projection.constraints import Constraints, read_constraints, read_floor
+from elliptope.solvers.projection.infeasibility import explained
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import DEFAULT_FLOOR, solve, solve_stack
 
 _TOL = 1e-8
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from elliptope.core.checks import as_count
 from elliptope.core.errors import InputError
-from elliptope.core.jit import kernel, reduction
 from elliptope.core.labels import Matrix, with_labels
 from elliptope.core.types import Dim, FloatArray
-from elliptope.distributions.factored import FactoredDistribution
-from elliptope.distributions.variates import as_shape, chi
+from elliptope.distributions.engine.factored import FactoredDistribution
+from elliptope.distributions.engine.variates import as_shape, chi
+from elliptope.runtime.jit import kernel, reduction
 
 _GROUP_ENTRIES = 2048
 
@@ -30,8 +30,8 @@ class _UnitVectors(FactoredDistribution):
 
         The reference measure is Lebesgue's on the entries above the diagonal.
         """
-        from elliptope.core.cholesky import correlation_factors
-        from elliptope.distributions.density import evaluate
+        from elliptope.core.linalg.stacked_cholesky import correlation_factors
+        from elliptope.distributions.engine.density import evaluate
 
         if self.eta <= 0:
             raise InputError(f"{self!r} draws only singular matrices, so it has no density. Use rank >= dim.")

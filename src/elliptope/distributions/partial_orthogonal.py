@@ -6,7 +6,7 @@ import numpy as np
 
 from elliptope.core.types import FloatArray
 from elliptope.distributions.conditioning.orthogonal import Orthogonal
-from elliptope.distributions.on_graph import OnGraph
+from elliptope.distributions.engine.on_graph import OnGraph
 
 
 class PartialOrthogonal(OnGraph):

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elliptope.core.blas import TRANSPOSED, UPPER, routine
 from elliptope.core.checks import as_flag, as_floats
 from elliptope.core.errors import InfeasibleError, InputError
-from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.labels import Matrix
+from elliptope.core.linalg.blas import TRANSPOSED, UPPER, routine
+from elliptope.core.linalg.products import reorder
 from elliptope.core.matrices import ROUNDING
-from elliptope.core.products import reorder
 from elliptope.core.types import FloatArray
-from elliptope.distributions.base import Distribution
-from elliptope.distributions.variates import permutations
+from elliptope.distributions.engine.base import Distribution
+from elliptope.distributions.engine.variates import permutations
+from elliptope.runtime.jit import kernel, lean_helper
 
 _dorgqr, _dsyrk = routine("lapack", "dorgqr"), routine("blas", "dsyrk")
 

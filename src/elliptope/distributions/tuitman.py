@@ -6,12 +6,12 @@ import numpy as np
 
 from elliptope.core.checks import as_flag, is_ordered
 from elliptope.core.errors import InputError
-from elliptope.core.jit import kernel
 from elliptope.core.labels import Matrix
 from elliptope.core.types import Dim, FloatArray, IntArray
-from elliptope.distributions.averaged import AveragedDistribution
+from elliptope.distributions.engine.averaged import AveragedDistribution
+from elliptope.distributions.engine.variates import as_shape, cosine_and_sine, gamma_pair, permutations
 from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT, rows_from_steps
-from elliptope.distributions.variates import as_shape, cosine_and_sine, gamma_pair, permutations
+from elliptope.runtime.jit import kernel
 
 
 class Tuitman(AveragedDistribution):

@@ -14,12 +14,13 @@ from functools import cached_property
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError
-from elliptope.core.namespace import Array, like, namespace_of
-from elliptope.core.progress import progress
-from elliptope.core.threads import stop_if_cancelled
-from elliptope.estimation.dense import cholesky, inner, log_det, norm, triangular_inverse
+from elliptope.core.linalg.arrays import cholesky, inner, log_det, norm, triangular_inverse
+from elliptope.core.linalg.krylov import Descent, conjugate_gradients
 from elliptope.estimation.moments import COLLINEAR
 from elliptope.estimation.proof import CONCAVE_WITHIN
+from elliptope.runtime.devices import Array, like, namespace_of
+from elliptope.runtime.progress import progress
+from elliptope.runtime.threads import stop_if_cancelled
 
 _TOLERANCE = 1e-10
 _FLAT = 1e-8
@@ -176,41 +177,25 @@ class _Point:
     def trust_region_step(self, slope: float, radius: float) -> "tuple[_Point, float]":
         """Return the next point, which is this one if the step disappoints, and the next radius."""
         tolerance = min(0.1, max(slope, 0.1 * _TOLERANCE / slope))
-        step, promised, _ = self._conjugate_gradients(self.descent, tolerance, radius)
+        found = self._newton_step(self.descent, tolerance, radius)
+        step, promised = found.step, found.fall
         trial, length = self._moved(step), norm(self.xp, step)
         kept = -1.0 if trial is None else (self.divergence - trial.divergence + self.noise) / (promised + self.noise)
         radius = length / 3 if kept < 0.25 else max(radius, 2 * length) if kept > 0.7 else radius
         return trial if trial is not None and kept > 0.01 else self, max(radius, _TOLERANCE)
 
-    def _conjugate_gradients(
-        self, rhs: Array, tolerance: float, radius: float, damping: float = 0.0
-    ) -> tuple[Array, float, Array | None]:
-        """Solve for Newton's step, stopping at the length `radius` (Steihaug 1983).
-
-        Returns the step, the fall that the quadratic model promises, and any direction of negative curvature.
-        """
-        xp = self.xp
-        step, residual, direction = xp.zeros_like(rhs), rhs, rhs
-        shifted = self.whitened - (0.5 - damping) * self.landscape.identity
-        size = square = inner(xp, rhs, rhs)  # Of the residual, and of the direction.
-        goal, promised, overlap, room = tolerance**2 * size, 0.0, 0.0, radius**2
-        for _ in range(20 + min(self.landscape.dim**2, 500)):
-            half_image = direction @ shifted
-            curvature = 2 * inner(xp, direction, half_image)
-            to_edge = (math.sqrt(overlap**2 + square * max(room, 0.0)) - overlap) / square
-            length = min(size / curvature, to_edge) if curvature > 0 else to_edge
-            step, promised = step + length * direction, promised + length * (size - length * curvature / 2)
-            if length == to_edge:
-                return step, promised, None if curvature > 0 else direction
-            # Projecting the whole residual keeps rounding from piling up (Gould, Hribar and Nocedal 2001).
-            residual = self.project(residual / 2 - length * half_image)
-            previous, size = size, inner(xp, residual, residual)
-            if size <= goal:
-                break
-            ratio, room = size / previous, room - length * (2 * overlap + length * square)
-            direction = residual + ratio * direction
-            overlap, square = ratio * (overlap + length * square), size + ratio**2 * square
-        return step, promised, None
+    def _newton_step(self, rhs: Array, tolerance: float, radius: float, damping: float = 0.0) -> Descent:
+        """Solve for Newton's step, stopping at the length `radius`."""
+        shifted = 2 * self.whitened - (1 - 2 * damping) * self.landscape.identity
+        return conjugate_gradients(
+            self.xp,
+            lambda direction: direction @ shifted,  # Projecting the residual makes this symmetric.
+            rhs,
+            tolerance,
+            20 + min(self.landscape.dim**2, 500),
+            project=lambda residual: self.project(residual / 2),
+            radius=radius,
+        )
 
     def _moved(self, step: Array) -> "_Point | None":
         """Take a step. Far from S, bend it as if the factor moved straight, which follows valleys near a singular R."""
@@ -227,7 +212,7 @@ class _Point:
         # Conjugate gradients cannot solve for a generic right-hand side without meeting any negative curvature.
         probe = np.random.default_rng(0).standard_normal((landscape.dim, landscape.dim))
         rhs = self.project(like(probe, self.matrix))
-        *_, downhill = self._conjugate_gradients(rhs, 1e-3 / landscape.dim**2, 1e100, _FLAT)
+        downhill = self._newton_step(rhs, 1e-3 / landscape.dim**2, 1e100, _FLAT).downhill
         for halvings in range(0 if downhill is None else 20):
             trial = self._moved(downhill / (norm(self.xp, downhill) * 2**halvings))
             if trial is not None and trial.divergence < self.divergence - 4 * self.noise:

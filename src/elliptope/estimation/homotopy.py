@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from elliptope.core.jit import kernel
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.tracker import ComplexArray, pack, packing, track
+from elliptope.runtime.jit import kernel
 
 SOLUTION_COUNTS = {2: 3, 3: 15, 4: 109, 5: 1077, 6: 13695}
 """The number of complex solutions for generic moments (Améndola and Zwiernik 2021)."""

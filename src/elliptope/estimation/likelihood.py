@@ -5,9 +5,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from elliptope.core.cholesky import correlation_factors
 from elliptope.core.errors import InputError
 from elliptope.core.labels import in_order
+from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import ROUNDING, as_unit_diagonal
 from elliptope.core.types import FloatArray
 from elliptope.estimation.moments import Moments, as_moments, indefinite

@@ -9,7 +9,8 @@ import numpy as np
 from elliptope.core.checks import as_count, as_flag
 from elliptope.core.errors import InputError
 from elliptope.core.labels import name_variables, split_matrix
-from elliptope.core.matrices import ROUNDING, eigenvalue_noise, require_finite, symmetrised
+from elliptope.core.linalg.arrays import cholesky
+from elliptope.core.matrices import ROUNDING, eigenvalue_noise, require_finite, symmetrised, unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray, Labels
 
 COLLINEAR = 1e-12
@@ -122,10 +123,8 @@ def _wrong_scale(moments: Moments, name: str, diagonal: FloatArray, off: BoolArr
 
 
 def _independent(correlation: FloatArray) -> bool:
-    try:
-        return bool(np.linalg.cholesky(correlation).diagonal().min() > math.sqrt(COLLINEAR))
-    except np.linalg.LinAlgError:
-        return False
+    factor = cholesky(np, correlation)
+    return factor is not None and bool(factor.diagonal().min() > math.sqrt(COLLINEAR))
 
 
 def _collinear(correlation: FloatArray, name: str, labels: Labels | None) -> str:
@@ -141,14 +140,6 @@ def _collinear(correlation: FloatArray, name: str, labels: Labels | None) -> str
         f"In {name}, variable {name_variables(labels, [good])} {relation} {name_variables(labels, others)}"
         f"{', up to scale' * (len(others) == 1)}, so the moments are singular. Drop one of them."
     )
-
-
-def unit_diagonal(matrices: FloatArray) -> FloatArray:
-    """Scale positive definite matrices to an exact unit diagonal."""
-    roots = np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
-    scaled = matrices / (roots[..., :, None] * roots[..., None, :])
-    np.einsum("...ii->...i", scaled)[...] = 1
-    return np.asarray(scaled)
 
 
 def single_moments(moments: Any, n: Any, check_scale: bool) -> Moments:

@@ -8,9 +8,10 @@ import numpy as np
 from elliptope.core.checks import as_count, as_positive
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, with_labels
+from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import FloatArray
 from elliptope.estimation.likelihood import Kind, aligned_correlations, derivatives, kinds, log_likelihoods
-from elliptope.estimation.moments import single_moments, unit_diagonal
+from elliptope.estimation.moments import single_moments
 
 Outcome: TypeAlias = Kind | Literal["not positive definite", "diverged", "no convergence"]
 

@@ -7,10 +7,10 @@ import numpy as np
 from elliptope.core.checks import as_floats, is_list_of_frames
 from elliptope.core.errors import InputError
 from elliptope.core.labels import align_vector, as_labels, is_frame, name_variables, split_vector
-from elliptope.core.memory import require_memory
-from elliptope.core.threads import run_tasks
 from elliptope.core.types import FloatArray, Labels
 from elliptope.estimation.moments import Moments, require_rows
+from elliptope.runtime.memory import require_memory
+from elliptope.runtime.threads import run_tasks
 
 _PIECE_ENTRIES = 2**16
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from elliptope.core.labels import with_labels
-from elliptope.core.namespace import like
-from elliptope.core.progress import progress
+from elliptope.core.matrices import unit_diagonal
 from elliptope.core.stacks import map_stack
-from elliptope.core.threads import run_tasks
 from elliptope.core.types import FloatArray
-from elliptope.estimation.moments import Moments, unit_diagonal
+from elliptope.estimation.moments import Moments
+from elliptope.runtime.devices import like
+from elliptope.runtime.progress import progress
+from elliptope.runtime.threads import run_tasks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError
-from elliptope.core.namespace import Array, like, namespace_of, to_numpy
-from elliptope.core.progress import progress
-from elliptope.core.threads import run_tasks
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.ascent import Landscape
 from elliptope.estimation.homotopy import correlations, solve
 from elliptope.estimation.proof import CONCAVE_WITHIN, proves_global
 from elliptope.estimation.small import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS, climb_stack
 from elliptope.estimation.starts import canonical_order, starting_points
+from elliptope.runtime.devices import Array, like, namespace_of, to_numpy
+from elliptope.runtime.progress import progress
+from elliptope.runtime.threads import run_tasks
 
 _LARGEST_SOLVED = 5
 _AT_ONCE = {2: 2**14, 3: 2**13, 4: 2**9}

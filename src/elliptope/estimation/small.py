@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from elliptope.core.jit import kernel, lean_helper
-from elliptope.core.threads import run_tasks
 from elliptope.core.types import FloatArray
 from elliptope.estimation.moments import COLLINEAR
+from elliptope.runtime.jit import kernel, lean_helper
+from elliptope.runtime.threads import run_tasks
 
 LARGEST_DIM = 14
 """Above this, the Hessian's p⁶ flops cost more than the interpreter's overhead in `ascent`."""

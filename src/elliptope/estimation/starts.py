@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.estimation.moments import unit_diagonal
 
 
 def canonical_order(moments: FloatArray) -> IntArray:

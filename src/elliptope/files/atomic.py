@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from elliptope.core.errors import InputError
-from elliptope.core.memory import format_size
+from elliptope.runtime.memory import format_size
 
 
 @contextmanager

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.core.memory import require_memory
 from elliptope.files.cells import decimal_marks, parse_number, unescape
 from elliptope.files.sheet import Sheet
+from elliptope.runtime.memory import require_memory
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,11 +15,11 @@ import numpy as np
 from elliptope.core.checks import as_floats
 from elliptope.core.errors import ElliptopeError, InputError
 from elliptope.core.labels import listing
-from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray
 from elliptope.files.cells import decimal_marks
 from elliptope.files.delimited import peek_width, read_delimited
 from elliptope.files.sheet import Sheet
+from elliptope.runtime.memory import require_memory
 
 FilePath = str | os.PathLike[str]
 

@@ -8,7 +8,6 @@ import numpy as np
 from elliptope.core.errors import InputError
 from elliptope.core.labels import split_matrix
 from elliptope.core.matrices import ROUNDING, require_finite
-from elliptope.core.namespace import to_numpy
 from elliptope.core.types import FloatArray, Labels
 from elliptope.files.atomic import replacing
 from elliptope.files.cells import label_text, parse_number, typed_labels
@@ -19,6 +18,7 @@ from elliptope.files.pairs import assemble_pairs, find_pairs
 from elliptope.files.sheet import NUMBER, WORD, Sheet
 from elliptope.files.square import assemble_square, made_symmetric, with_numeric_labels
 from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, row_writer
+from elliptope.runtime.devices import to_numpy
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray
 from elliptope.files.cells import label_key
 from elliptope.files.layout import TOTAL, Table
 from elliptope.files.loading import require_variables
 from elliptope.files.sheet import NUMBER, WORD, Sheet
+from elliptope.runtime.memory import require_memory
 
 _HEADER = re.compile(
     r"source,target|target,source|to,from|from,to|src,dst|first,second|start,end|i,j|u,v|row,col(umn)?|level_0,level_1|"

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.errors import InputError
-from elliptope.core.memory import require_memory
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.files.cells import DASHES, ISO_DATE, MISSING, number_text, parse_number
+from elliptope.runtime.memory import require_memory
 
 BLANK, NUMBER, MARKER, WORD = range(4)
 """The kinds of cell. A marker is a dash, or a word such as NA that can stand for a missing value.

@@ -16,7 +16,7 @@ import zarr
 from elliptope.core.errors import ElliptopeError, InputError
 from elliptope.core.jsonable import jsonable
 from elliptope.core.types import FloatArray
-from elliptope.distributions.engine import Draws
+from elliptope.distributions.engine.blocks import Draws
 from elliptope.files.atomic import require_space, writable_target, write_failure
 
 FORMAT_VERSION = 1

@@ -11,8 +11,8 @@ import numpy as np
 from elliptope.core.errors import InputError
 from elliptope.core.labels import positions_of, split_matrix
 from elliptope.core.matrices import first_entry
-from elliptope.core.memory import require_memory
 from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.runtime.memory import require_memory
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -14,8 +14,8 @@ import numpy as np
 from elliptope.core.checks import as_count, as_generator, as_positive, as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import split_dim
-from elliptope.core.memory import require_memory
 from elliptope.core.types import BoolArray, Dim, Seed
+from elliptope.runtime.memory import require_memory
 
 Graph: TypeAlias = "nx.Graph[Any]"
 

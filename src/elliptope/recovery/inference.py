@@ -7,14 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from elliptope.core.labels import is_frame, with_labels
-from elliptope.core.memory import require_memory
-from elliptope.core.threads import serial_blas
 from elliptope.core.types import IntArray
 from elliptope.recovery.estimates import InferredGraph
 from elliptope.recovery.method import Decision, Method
 from elliptope.recovery.pairs import from_pairs
 from elliptope.recovery.rules import p_values
 from elliptope.recovery.samples import Series, checked_series, read_rows
+from elliptope.runtime.memory import require_memory
+from elliptope.runtime.threads import serial_blas
 
 _BYTES_PER_EDGE = 450
 _SERIAL_FLOPS = 2e8  # Below this, waking BLAS's threads can cost far more than they save.

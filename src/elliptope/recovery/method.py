@@ -10,11 +10,12 @@ import numpy as np
 from elliptope.core.checks import as_positive, as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
+from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.recovery import rules
 from elliptope.recovery.estimates import read_estimate
 from elliptope.recovery.pairs import to_pairs
-from elliptope.recovery.samples import Samples, Table, unit_diagonal
+from elliptope.recovery.samples import Samples, Table
 
 TESTS = ("bonferroni", "holm", "bh", "by")
 THRESHOLDS = ("threshold", "proportion", "percolation")

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError
-from elliptope.core.extras import needs_extra
 from elliptope.core.types import FloatArray
+from elliptope.runtime.extras import needs_extra
 
 with needs_extra("sklearn", "Shrinkage or the graphical lasso"):
     from sklearn import covariance

@@ -9,9 +9,10 @@ import numpy as np
 from elliptope.core.checks import as_floats
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, as_labels, is_frame
-from elliptope.core.memory import require_memory
+from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import FloatArray, Labels
 from elliptope.recovery.pairs import to_pairs
+from elliptope.runtime.memory import require_memory
 
 if TYPE_CHECKING:
     from elliptope.recovery.autocorrelation import Spectra
@@ -163,13 +164,6 @@ def checked_series(rows: FloatArray, labels: Labels | None, row_labels: Any) -> 
 
         raise InputError(f"In data, {table_fault(rows, labels, row_labels)}")
     return series
-
-
-def unit_diagonal(matrices: FloatArray) -> FloatArray:
-    scales = 1 / np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
-    scaled = matrices * scales[..., None]
-    scaled *= scales[..., None, :]
-    return scaled
 
 
 def _normalised(rows: FloatArray) -> FloatArray:

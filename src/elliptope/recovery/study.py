@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 
 from elliptope.core.checks import as_count, as_real
-from elliptope.core.cluster import run_on_cluster
 from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
-from elliptope.core.memory import require_memory
-from elliptope.core.progress import progress
-from elliptope.core.threads import run_tasks, serial_blas, worker_count
 from elliptope.core.types import Dim, Seed
-from elliptope.distributions.engine import Entropy, entropy_from
 from elliptope.recovery.method import TESTS, THRESHOLDS, Method
 from elliptope.recovery.samples import FEWEST_ROWS
 from elliptope.recovery.table import Block, tidy_table
 from elliptope.recovery.trials import Outcomes, Trials
 from elliptope.recovery.truths import NO_BOUND, Cell, Truth, model_cells, own_cells
+from elliptope.runtime.cluster import run_on_cluster
+from elliptope.runtime.memory import require_memory
+from elliptope.runtime.progress import progress
+from elliptope.runtime.streams import Entropy, entropy_from
+from elliptope.runtime.threads import run_tasks, serial_blas, worker_count
 
 Result = TypeVar("Result")
 

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from elliptope.core.errors import ElliptopeError
-from elliptope.core.threads import stop_if_cancelled
+from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray, Labels
-from elliptope.distributions.engine import Entropy
-from elliptope.distributions.simulate import mixing_matrices, simulate
 from elliptope.recovery.method import Method
 from elliptope.recovery.pairs import to_pairs
-from elliptope.recovery.samples import Samples, Series, Table, unit_diagonal
+from elliptope.recovery.samples import Samples, Series, Table
 from elliptope.recovery.scoring import areas, count_edges
 from elliptope.recovery.truths import stream
+from elliptope.runtime.streams import Entropy
+from elliptope.runtime.threads import stop_if_cancelled
+from elliptope.simulation.simulate import mixing_matrices, simulate
 
 MEASURES = ("true_positives", "false_positives", "auc", "n_effective")
 

@@ -12,15 +12,15 @@ import networkx as nx
 import numpy as np
 
 from elliptope.core.errors import ElliptopeError, InfeasibleError, InputError
-from elliptope.core.factors import semidefinite_root
 from elliptope.core.labels import is_frame, listing, split_dim, split_matrix
+from elliptope.core.linalg.factors import semidefinite_root
 from elliptope.core.matrices import as_unit_diagonal
 from elliptope.core.types import Dim, FloatArray, Labels
-from elliptope.distributions.base import Distribution
-from elliptope.distributions.engine import Entropy
+from elliptope.distributions.engine.base import Distribution
 from elliptope.distributions.graph_projection import GraphProjection
 from elliptope.graphs.adjacency import PlainGraph, as_adjacency
 from elliptope.graphs.models import MODELS
+from elliptope.runtime.streams import Entropy
 
 NO_BOUND = -1.0
 

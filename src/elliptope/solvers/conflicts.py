@@ -13,13 +13,6 @@ _TRIPLES = 3_000_000
 _GREEDY_STEPS = 600
 
 
-def is_definite(matrix: FloatArray) -> bool:
-    try:
-        return bool(np.isfinite(np.linalg.cholesky(matrix)[-1, -1]))
-    except np.linalg.LinAlgError:
-        return False
-
-
 def is_invalid(eigenvalues: NDArray[np.floating[Any]]) -> bool:
     """Whether the first of these ascending eigenvalues of a unit-diagonal matrix is negative beyond rounding."""
     dim = len(eigenvalues)

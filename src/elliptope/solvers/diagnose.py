@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from elliptope.core.linalg.arrays import cholesky
 from elliptope.core.matrices import as_unit_diagonal, eigenvalue_noise
-from elliptope.core.namespace import to_numpy
 from elliptope.core.types import FloatArray
-from elliptope.solvers.conflicts import find_conflict, is_definite, is_invalid
+from elliptope.runtime.devices import to_numpy
+from elliptope.solvers.conflicts import find_conflict, is_invalid
 
 ILL_CONDITIONED = 1e8
 """Above this condition number, an inverse has lost half of its digits."""
@@ -56,7 +57,8 @@ def diagnose(matrix: Any) -> Diagnosis:
     values, labels = as_unit_diagonal(to_numpy(matrix), "matrix")
     # Only a conflict needs eigenvectors, and Cholesky tells cheaply that there is none.
     eigenvalues: Any
-    eigenvalues, vectors = (np.linalg.eigvalsh(values), None) if is_definite(values) else np.linalg.eigh(values)
+    definite = cholesky(np, values) is not None
+    eigenvalues, vectors = (np.linalg.eigvalsh(values), None) if definite else np.linalg.eigh(values)
     lowest, highest = float(eigenvalues[0]), float(eigenvalues[-1])
     valid = vectors is None or not is_invalid(eigenvalues)
     singular = valid and lowest <= eigenvalue_noise(len(values), highest)

@@ -12,10 +12,10 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, align_vector, is_frame, listing, split_matrix, split_vector, with_labels
 from elliptope.core.types import BoolArray, FloatArray, Labels
 from elliptope.graphs.adjacency import as_adjacency
-from elliptope.solvers.constraints import read_constraints, read_floor
-from elliptope.solvers.infeasibility import explained, largest_sum
-from elliptope.solvers.problem import Problem
-from elliptope.solvers.solve import solve
+from elliptope.solvers.projection.constraints import read_constraints, read_floor
+from elliptope.solvers.projection.infeasibility import explained, largest_sum
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import solve
 
 _TOL = 1e-9
 

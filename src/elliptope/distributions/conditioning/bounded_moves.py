@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from elliptope.core.jit import lean_helper
 from elliptope.core.types import FloatArray
 from elliptope.distributions.conditioning.ellipsoid import Places, leave_ball, shift_entry
-from elliptope.distributions.variates import chi
+from elliptope.distributions.engine.variates import chi
+from elliptope.runtime.jit import lean_helper
 
 
 @lean_helper

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from elliptope.core.jit import kernel, lean_helper, reduction
-from elliptope.core.products import multiply_factors, reorder
+from elliptope.core.linalg.products import multiply_factors, reorder
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.distributions.conditioning.ellipsoid import Places, leave_ball, list_entries
 from elliptope.distributions.conditioning.row_sampler import RowSampler
-from elliptope.distributions.variates import chi
+from elliptope.distributions.engine.variates import chi
 from elliptope.graphs.elimination import perfect_order
+from elliptope.runtime.jit import kernel, lean_helper, reduction
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from elliptope.core.jit import kernel
 from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.distributions.factored import FactoredDistribution
-from elliptope.distributions.variates import chi
+from elliptope.distributions.engine.factored import FactoredDistribution
+from elliptope.distributions.engine.variates import chi
+from elliptope.runtime.jit import kernel
 
 
 class ChordalZeros(FactoredDistribution):

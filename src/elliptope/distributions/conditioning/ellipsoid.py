@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from elliptope.core.blas import UPPER, routine
-from elliptope.core.jit import lean_helper
+from elliptope.core.linalg.blas import UPPER, routine
 from elliptope.core.types import BoolArray, FloatArray
-from elliptope.distributions.variates import chi
+from elliptope.distributions.engine.variates import chi
+from elliptope.runtime.jit import lean_helper
 
 Places: TypeAlias = NDArray[np.uint32]
 """Positions in a row. Unsigned ones spare Numba its check for negative indices."""

@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from elliptope.core.blas import UPPER, routine
-from elliptope.core.jit import kernel, lean_helper
+from elliptope.core.linalg.blas import UPPER, routine
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.distributions.conditioning.bounded_moves import billiard, redraw_entries
 from elliptope.distributions.conditioning.ellipsoid import (
@@ -20,6 +19,7 @@ from elliptope.distributions.conditioning.ellipsoid import (
     shift_entry,
 )
 from elliptope.distributions.conditioning.row_sampler import RowSampler
+from elliptope.runtime.jit import kernel, lean_helper
 
 _dpotrf, _dpotri = routine("lapack", "dpotrf"), routine("lapack", "dpotri")
 _COOLING = 8

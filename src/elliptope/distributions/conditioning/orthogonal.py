@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elliptope.core.jit import kernel
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.distributions.conditioning.ellipsoid import (
     Places,
@@ -16,6 +15,7 @@ from elliptope.distributions.conditioning.ellipsoid import (
     shift_entry,
 )
 from elliptope.distributions.conditioning.row_sampler import RowSampler
+from elliptope.runtime.jit import kernel
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

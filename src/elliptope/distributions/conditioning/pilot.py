@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError
-from elliptope.core.progress import progress
-from elliptope.core.threads import serial_blas
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.distributions.conditioning.gibbs import Gibbs
+from elliptope.runtime.progress import progress
+from elliptope.runtime.threads import serial_blas
 
 _FIRST_RUN = 32
 _WATCHED_ENTRIES = 12

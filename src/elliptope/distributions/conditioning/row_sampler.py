@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.checks import as_real
-from elliptope.core.cholesky import correlation_factors
 from elliptope.core.errors import ConvergenceError, InputError
-from elliptope.core.threads import stop_if_cancelled
+from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.distributions.conditioning.ellipsoid import Places, Status
-from elliptope.distributions.variates import as_shape
+from elliptope.distributions.engine.variates import as_shape
+from elliptope.runtime.threads import stop_if_cancelled
 
 _BLOCK_FLOPS = 2e7  # A few milliseconds, so that a handful of draws already keeps several threads busy.
 _CALL_FLOPS = 1e9  # Under a second, so that Ctrl-C is prompt.

@@ -12,7 +12,6 @@ import math
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError
-from elliptope.core.jit import kernel, lean_helper
 from elliptope.core.types import FloatArray
 from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT
 from elliptope.distributions.polygon.quadrilaterals import draw_quadrilaterals
@@ -23,6 +22,7 @@ from elliptope.distributions.polygon.tilted_cosine import (
     tilted_cosine,
 )
 from elliptope.distributions.polygon.walks import LEAD, LONGEST, SLACK, advance, closing_angle, guide_walk
+from elliptope.runtime.jit import kernel, lean_helper
 
 _MOST_PROPOSALS = 10**6
 _LOOSENESS = 1e-3

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from elliptope.core.jit import kernel
 from elliptope.core.types import FloatArray
-from elliptope.distributions.variates import chi
+from elliptope.distributions.engine.variates import chi
+from elliptope.runtime.jit import kernel
 
 WEIGHT, COSINE, SINE = range(3)
 """The last axis of `steps`: each row's weight, and its angle to the weighted sum of the rows before it."""

@@ -12,11 +12,11 @@ import math
 
 import numpy as np
 
-from elliptope.core.jit import kernel
 from elliptope.core.types import FloatArray
+from elliptope.distributions.engine.variates import cosine_and_sine
 from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT
 from elliptope.distributions.polygon.walks import LEAD, LONGEST, SLACK, closing_angle
-from elliptope.distributions.variates import cosine_and_sine
+from elliptope.runtime.jit import kernel
 
 
 @kernel

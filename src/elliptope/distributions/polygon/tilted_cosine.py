@@ -14,9 +14,9 @@ import math
 
 import numpy as np
 
-from elliptope.core.jit import lean_helper
 from elliptope.core.types import FloatArray
-from elliptope.distributions.variates import gamma_pair
+from elliptope.distributions.engine.variates import gamma_pair
+from elliptope.runtime.jit import lean_helper
 
 _INTERVALS = 256
 

@@ -7,9 +7,9 @@ An angle to the walk's direction is given by `plus` = 1 + cosine and `minus` = 1
 
 import math
 
-from elliptope.core.jit import lean_helper
 from elliptope.core.types import FloatArray
-from elliptope.distributions.variates import cosine_and_sine
+from elliptope.distributions.engine.variates import cosine_and_sine
+from elliptope.runtime.jit import lean_helper
 
 LONGEST, LEAD, SLACK = range(3)
 """A closure: the longest side, its lead over the next longest, and how far it is below the sum of the others."""

@@ -1,0 +1,182 @@
+"""What every ``elliptope sample`` command does once it has its law: draw, write and summarise."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import elliptope as el
+from elliptope.cli.shared.options import Json, Plot, Scheduler, Seed, Workers, seed_or_fresh
+from elliptope.cli.shared.summaries import columns, report
+from elliptope.core.errors import InputError
+from elliptope.runtime.extras import needs_extra
+from elliptope.runtime.progress import progress
+
+if TYPE_CHECKING:
+    from elliptope.core.types import BoolArray, FloatArray
+    from elliptope.distributions.engine.base import Distribution
+    from elliptope.distributions.engine.summary import Summariser, Summary
+    from elliptope.files.store import Store
+
+_LARGEST_SHOWN = 12
+_MOST_PLOTTED, _MOST_ENTRIES_PLOTTED = 50_000, 2**23
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    n: Annotated[int, Parameter(name="-n")] = 1
+    """The number of draws."""
+    given_seed: Seed = None
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None
+    """Write the draws to this .npy, .zarr, .csv, .tsv or .xlsx file. Without it, only the summary is printed."""
+    workers: Workers = None
+    scheduler: Scheduler = None
+    resume: bool = False
+    """Finish an interrupted run to a .zarr store."""
+    plot: Plot = None
+    as_json: Json = False
+
+    @property
+    def to_store(self) -> bool:
+        return self.output is not None and self.output.suffix.lower() == ".zarr"
+
+    @functools.cached_property
+    def seed(self) -> int:
+        """The seed that was given, or that of the run to resume, or else a fresh one, which the summary reports."""
+        if self.given_seed is None and self.resume and self.output is not None and self.to_store:
+            with needs_extra("dask", "A .zarr store"):
+                from elliptope.files.store import stored_attributes, working_folder
+            if stored := stored_attributes(working_folder(self.output)):
+                return int(stored["seed"])
+        return seed_or_fresh(self.given_seed)
+
+
+def draw(
+    law: "Distribution",
+    run: Run,
+    *,
+    weights: Any = None,
+    edges: "BoolArray | None" = None,
+    extra: Mapping[str, Any] | None = None,
+) -> None:
+    """Draw from `law` as `run` says, and print the summary.
+
+    The summary's average uses `weights`, or else the law's own. With `edges` it also gives the mean
+    over those, and it ends with the facts in `extra`.
+    """
+    from elliptope.core.averages import Weighting, as_weights
+    from elliptope.distributions.engine.summary import Summariser
+
+    if (run.resume or run.scheduler is not None) and not run.to_store:
+        raise InputError("--resume and --scheduler work on a Zarr store. Give an output such as -o draws.zarr.")
+    if run.plot is not None and run.n == 0:
+        raise InputError("--plot needs at least one draw. Raise -n.")
+    kept = 1 if run.plot is None else min(_MOST_PLOTTED, max(1, _MOST_ENTRIES_PLOTTED // law.dim**2))
+    weights = getattr(law, "weights", None) if weights is None else weights
+    summarise = Summariser(Weighting.of(as_weights(weights, law.dim, law.labels)) if law.dim > 1 else None, edges)
+    facts = {"law": type(law).__name__, "dim": law.dim, "labels": law.labels, "n": run.n, "seed": run.seed}
+    if run.output is not None and run.to_store:
+        summary, first = _fill_store(law, run, run.output, summarise, facts), None
+        if run.plot is not None:
+            first = next(law.batches(run.n, rng=run.seed, batch_size=kept, workers=run.workers))
+    else:
+        summary, first = _stream(law, run, summarise, kept)
+    if run.plot is not None and first is not None:
+        from elliptope.cli.shared import figures
+
+        figures.draws(run.plot, first, run.n, law.labels, weights, edges)
+
+    rows: list[tuple[str, Any]] = [("law", repr(law)), ("draws", run.n), ("seed", run.seed)]
+    if summary.count and law.dim > 1:
+        low, high = summary.lowest_average, summary.highest_average
+        facts |= {"average": summary.averages / run.n, "average_range": (low, high), "spread": summary.spread}
+        extent = "in every draw" if high - low < 2e-12 else f"(draws range from {low:z.6g} to {high:z.6g})"
+        rows.append(("average correlation", f"{round(summary.averages / run.n, 12):z.6g} {extent * (run.n > 1)}"))
+        rows.append(("spread (sd of entries)", summary.spread))
+        if edges is not None and edges.any():
+            facts["edge_mean"] = summary.edge_means / run.n
+            rows.append(("mean over edges", facts["edge_mean"]))
+    if summary.count:
+        facts["min_eigenvalue"] = summary.min_eigenvalue
+        rows.append(("smallest eigenvalue", summary.min_eigenvalue))
+    last = {**({"output": run.output} if run.output else {}), **(extra or {})}
+    lines = columns([*rows, *((name.replace("_", " "), value) for name, value in last.items())])
+    if run.output is None and first is not None and law.dim <= _LARGEST_SHOWN:
+        labels = law.labels or range(law.dim)
+        cells = [[label, *(f"{value: .4f}" for value in row)] for label, row in zip(labels, first[0], strict=True)]
+        lines += ["", "First draw (save them all with -o):", *columns([["", *labels], *cells])]
+    report(facts | last, lines, as_json=run.as_json)
+
+
+def _stream(law: "Distribution", run: Run, summarise: "Summariser", kept: int) -> tuple["Summary", "FloatArray | None"]:
+    """Pass the batches through the summary to the output. Return the summary and the first `kept` draws."""
+    import numpy as np
+
+    from elliptope.distributions.engine.summary import Summary
+    from elliptope.files.draws import write_draws
+
+    batches = law.batches(run.n, rng=run.seed, workers=run.workers)
+    summary = Summary()
+    first: list[FloatArray] = []
+
+    def watched() -> Iterator["FloatArray"]:
+        nonlocal summary
+        for batch in batches:
+            if summary.count < kept:
+                first.append(batch[: kept - summary.count].copy())
+            summary += summarise(batch, run.workers)
+            yield batch
+            advance(len(batch))
+
+    with progress("Drawing", run.n) as advance:
+        if run.output is None:
+            for _ in watched():
+                pass
+        else:
+            write_draws(watched(), run.n, law.labels or range(law.dim), run.output)
+    return summary, np.concatenate(first) if first else None
+
+
+def _fill_store(
+    law: "Distribution", run: Run, path: Path, summarise: "Summariser", facts: Mapping[str, Any]
+) -> "Summary":
+    from elliptope.distributions.engine.summary import Summary
+    from elliptope.runtime.cluster import run_on_cluster
+    from elliptope.runtime.threads import worker_count
+
+    with needs_extra("dask", "A .zarr store"):
+        from elliptope.files.store import writing_store
+
+    attributes = {**facts, "parameters": _definition(law), "version": el.__version__}
+    workers, summary = worker_count(run.workers), Summary()
+    with (
+        writing_store(path, law._run(run.n, run.seed), attributes, resume=run.resume) as store,
+        progress("Drawing", run.n) as advance,
+    ):
+        if run.scheduler is None:
+            parts = (_summarise_chunk(store, summarise, workers, index) for index in range(store.chunk_count))
+        else:
+            task = functools.partial(_summarise_chunk, store, summarise, 1)
+            parts = (part for _, part in run_on_cluster(run.scheduler, task, store.chunk_count))
+        for part in parts:
+            summary += part
+            advance(part.count)
+    return summary
+
+
+def _definition(law: "Distribution") -> dict[str, Any]:
+    """Return the parameters, with a law among them written out, so that a resumed run can tell if it has changed."""
+    return {
+        name: {"law": type(value).__name__, "labels": value.labels, **_definition(value)}
+        if isinstance(value, el.Distribution)
+        else value
+        for name, value in law.parameters.items()
+    }
+
+
+def _summarise_chunk(store: "Store", summarise: "Summariser", workers: int, index: int) -> "Summary":
+    return summarise(store.chunk(index, workers), workers)

@@ -1,0 +1,1 @@
+"""The options, inputs, summaries and figures that several commands share."""

@@ -1,0 +1,160 @@
+"""The options of ``elliptope repair`` that constrain the result, and how they become arguments of `nearest`."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import elliptope as el
+from elliptope.cli.shared.spreadsheet import (
+    find_label,
+    find_pair,
+    is_labelled,
+    label_finder,
+    protect_input,
+    read_weights,
+)
+from elliptope.core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from elliptope.core.types import FloatArray
+
+
+@Parameter(name="*", group="Constraints")
+@dataclass(frozen=True, kw_only=True)
+class Constraints:
+    settings: Annotated[tuple[str, ...], Parameter(name="--set", allow_leading_hyphen=True, show_default=False)] = ()
+    """Set one entry, as in Equity,Spread=0.9, and keep the rest as close as possible. May be repeated."""
+    known: str | None = None
+    """A file of the values that must hold exactly, blank elsewhere. Write book.xlsx#Name for one sheet."""
+    fixed: str | None = None
+    """A file with 1 for each entry to keep as it is, and 0 or a blank elsewhere."""
+    lower: str | None = None
+    """A lower bound for every entry, or a file of bounds."""
+    upper: str | None = None
+    """An upper bound for every entry, or a file of bounds."""
+    confidence: str | None = None
+    """How costly a change is: a file with a weight per entry or per variable, a list such as 10,10,1, or A=10,B=1."""
+    graph: str | None = None
+    """An edge list, adjacency table or GraphML file. Pairs that are not edges become zero."""
+    min_edge_mean: float | None = None
+    """The least mean over the graph's edges, or over all pairs without a graph."""
+    average: float | None = None
+    """The mean over all pairs."""
+    min_eigenvalue: float | None = None
+    """The least eigenvalue. By default 1e-8, or 0 where the constraints allow only singular matrices."""
+
+    def read(self, matrix: "pd.DataFrame", output: Path | None) -> dict[str, Any]:
+        """Return keyword arguments for `nearest`."""
+        for text in filter(None, (self.known, self.fixed, self.lower, self.upper, self.confidence, self.graph)):
+            protect_input(output, _split_sheet(text)[0])
+        return {
+            "known": self._known(matrix),
+            "lower": _bound(self.lower, "--lower", matrix),
+            "upper": _bound(self.upper, "--upper", matrix),
+            "confidence": None if self.confidence is None else _confidence(self.confidence, matrix),
+            "graph": None if self.graph is None else _graph(self.graph, matrix),
+            "min_edge_mean": self.min_edge_mean,
+            "average": self.average,
+            "min_eigenvalue": self.min_eigenvalue,
+        }
+
+    def _known(self, matrix: "pd.DataFrame") -> "FloatArray | None":
+        """Combine the three ways to pin entries. --set overrides --known, which overrides --fixed."""
+        import numpy as np
+
+        from elliptope.core.matrices import first_entry
+
+        if not (self.settings or self.known is not None or self.fixed is not None):
+            return None
+        known = np.full(matrix.shape, np.nan)
+        if self.fixed is not None:
+            pattern = _entries(self.fixed, matrix)
+            if (faults := (pattern != 0) & (pattern != 1) & ~np.isnan(pattern)).any():
+                index, entry = first_entry(faults, tuple(matrix.columns))
+                raise InputError(
+                    f"--fixed takes a pattern of 0 and 1, but {entry} of {self.fixed} is {pattern[index]:g}. "
+                    "To give the values themselves, use --known."
+                )
+            known = np.where(pattern == 1, matrix.to_numpy(), known)
+        if self.known is not None:
+            values = _entries(self.known, matrix)
+            known = np.where(np.isnan(values), known, values)
+        chosen: dict[frozenset[int], float] = {}
+        for setting in self.settings:
+            pair, _, text = setting.rpartition("=")
+            if not pair or not math.isfinite(value := _number(text)):
+                raise InputError(f"--set takes two labels and a number, as in Equity,Spread=0.9, got {setting!r}.")
+            i, j = find_pair(pair, matrix, "--set")
+            if chosen.setdefault(frozenset((i, j)), value) != value:
+                raise InputError(f"--set gives {pair} two different values. Keep one of them.")
+            known[i, j] = known[j, i] = value
+        return known
+
+
+def _number(text: str) -> float:
+    from elliptope.files.cells import parse_number
+
+    return parse_number(text.strip())
+
+
+def _exists(text: str | Path) -> bool:
+    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111  Path raises on a long text.
+
+
+def _split_sheet(text: str) -> tuple[Path, str | None]:
+    name, _, sheet = text.rpartition("#")
+    return (Path(name), sheet) if name and not _exists(text) else (Path(text), None)
+
+
+def _entries(text: str, matrix: "pd.DataFrame") -> "FloatArray":
+    """Read a matrix that says something about the entries of `matrix`, and put it in the same order."""
+    import numpy as np
+
+    from elliptope.core.labels import align_matrix
+
+    path, sheet = _split_sheet(text)
+    frame, finder = el.read_matrix(path, sheet=sheet), label_finder(matrix.columns)
+    labels = [find_label(finder, label) for label in frame.columns]
+    given = frame.set_axis(labels).set_axis(labels, axis=1) if is_labelled(frame) else frame.to_numpy()
+    values = align_matrix(given, text, len(matrix), tuple(matrix.columns) if is_labelled(matrix) else None)
+    return np.where(np.isnan(values), values.T, values)
+
+
+def _bound(text: str | None, option: str, matrix: "pd.DataFrame") -> "float | FloatArray | None":
+    if text is None:
+        return None
+    if math.isfinite(number := _number(text)):
+        return number
+    if not _exists(_split_sheet(text)[0]):
+        raise InputError(f"{option} takes a number or the name of a file that exists, got {text!r}.")
+    return _entries(text, matrix)
+
+
+def _confidence(text: str, matrix: "pd.DataFrame") -> Any:
+    if not _exists(_split_sheet(text)[0]):
+        return read_weights(text, matrix.columns, None)
+    try:
+        return _entries(text, matrix)
+    except InputError as as_matrix:
+        try:
+            return read_weights(text, matrix.columns, None)
+        except InputError:
+            raise InputError(f"--confidence takes a matrix, or one row or column. {as_matrix}") from None
+
+
+def _graph(text: str, matrix: "pd.DataFrame") -> Any:
+    from elliptope.files.graphs import read_graph
+
+    path, sheet = _split_sheet(text)
+    graph, finder = read_graph(path, sheet=sheet), label_finder(matrix.columns)
+    if is_labelled(matrix) and graph.nodes is not None:
+        return replace(graph, nodes=[find_label(finder, node) for node in graph.nodes])
+    if not all(isinstance(node, int) for node in graph.nodes or ()):
+        raise InputError(f"{text} names its nodes, but the matrix has no labels. Label both, or number the nodes.")
+    return graph

@@ -1,0 +1,1 @@
+"""Linear algebra: plain operations for any array library, and compiled ones for stacks."""

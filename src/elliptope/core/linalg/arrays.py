@@ -1,0 +1,93 @@
+"""Small dense operations, for arrays of any library. A stack of matrices counts as one vector."""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from elliptope.core.matrices import eigenvalue_noise
+from elliptope.runtime.devices import Array, Namespace
+
+LinearMap: TypeAlias = Callable[[Array], Array]
+
+_LARGEST_DIRECT_INVERSE = 32
+
+# numpy.linalg.eigh widens float32 to float64. SciPy's does not, but it holds the GIL and has a second
+# pool of BLAS threads, which spin against NumPy's. So take the routine behind NumPy's, if it is there.
+_lapack_eigh = getattr(getattr(np.linalg, "_umath_linalg", None), "eigh_lo", None)
+
+
+def eigh(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
+    """Return ascending eigenvalues and their vectors, computed in the precision of `matrix`."""
+    # LAPACK probes with infinities and scales into underflow. NumPy's own wrapper hides those flags too.
+    with np.errstate(over="ignore", divide="ignore", under="ignore"):
+        values, vectors = _lapack_eigh(matrix) if xp is np and _lapack_eigh else xp.linalg.eigh(matrix)
+    return values, vectors
+
+
+def inner(xp: Namespace, first: Array, second: Array) -> float:
+    """Return the sum of the entrywise product."""
+    return float(np.vdot(first, second) if xp is np else xp.reshape(first, (-1,)) @ xp.reshape(second, (-1,)))
+
+
+def norm(xp: Namespace, array: Array) -> float:
+    """Return the Frobenius norm."""
+    return math.sqrt(inner(xp, array, array))
+
+
+def transposed(xp: Namespace, matrix: Array) -> Array:
+    """Return the transpose. NumPy gets a copy, since its small products are fastest on rows in order."""
+    return np.ascontiguousarray(matrix.mT) if xp is np else matrix.mT
+
+
+def cholesky(xp: Namespace, matrix: Array) -> Array | None:
+    """Return the lower factor, or None unless the matrix, or each in a stack, is positive definite."""
+    try:
+        factor = xp.linalg.cholesky(matrix)
+    except (np.linalg.LinAlgError, getattr(xp.linalg, "LinAlgError", np.linalg.LinAlgError)):
+        return None
+    return factor if bool(xp.all(xp.linalg.diagonal(factor) > 0)) else None  # CuPy gives NaN instead of raising.
+
+
+def triangular_inverse(xp: Namespace, lower: Array) -> Array:
+    """Invert by halves. The standard has no triangular solver, and its general one takes four times the flops."""
+    inverse = xp.zeros_like(lower)
+
+    def fill(start: int, stop: int) -> None:
+        if stop - start <= _LARGEST_DIRECT_INVERSE * (1 if xp is np else 32):
+            # The transpose needs no pivoting, so its inverse is exactly triangular.
+            inverse[start:stop, start:stop] = xp.linalg.inv(lower[start:stop, start:stop].mT).mT
+            return
+        middle = (start + stop) // 2
+        fill(start, middle)
+        fill(middle, stop)
+        top, bottom = slice(start, middle), slice(middle, stop)
+        inverse[bottom, top] = -(inverse[bottom, bottom] @ (lower[bottom, top] @ inverse[top, top]))
+
+    fill(0, lower.shape[0])
+    return inverse
+
+
+def log_det(xp: Namespace, factor: Array) -> float:
+    """Return log det LL'."""
+    return 2 * float(xp.sum(xp.log(xp.linalg.diagonal(factor))))
+
+
+def meets_floor(xp: Namespace, matrix: Array, floor: float) -> bool:
+    """Whether no eigenvalue is below `floor`, to rounding."""
+    dim = matrix.shape[-1]
+    shifted = matrix - (floor - slack(dim)) * xp.eye(dim, dtype=matrix.dtype, device=matrix.device)
+    return cholesky(xp, shifted) is not None
+
+
+def slack(dim: int) -> float:
+    """How far rounding may put an eigenvalue below its floor."""
+    return 2 * eigenvalue_noise(dim, 1.0)
+
+
+def symmetric_part(matrix: Array) -> Array:
+    """Return (M + M') / 2."""
+    total = matrix + matrix.mT
+    total *= 0.5
+    return total

@@ -1,0 +1,1 @@
+"""The machine under the mathematics: threads, random streams, Numba, memory, progress, devices and clusters."""

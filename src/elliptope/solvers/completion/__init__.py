@@ -1,0 +1,1 @@
+"""The completion of largest determinant."""

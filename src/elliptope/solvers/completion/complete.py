@@ -1,0 +1,166 @@
+"""Fill the gaps of a correlation matrix with the values that assume least."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from elliptope.core.errors import ConvergenceError, InfeasibleError
+from elliptope.core.labels import listing, with_labels
+from elliptope.core.matrices import as_unit_diagonal, eigenvalue_noise
+from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.graphs.elimination import perfect_order
+from elliptope.runtime.devices import to_numpy
+from elliptope.runtime.memory import require_memory
+from elliptope.solvers.completion.chordal import Completion, NoCompletion, complete_chordal
+from elliptope.solvers.completion.newton import complete_by_newton
+from elliptope.solvers.twins import merge_twins
+
+_MOST_TO_THIN = 60
+"""Thinning out the variables to blame takes one solve for each, so it stops at this many."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CompletionResult:
+    """A completed correlation matrix and the evidence that its determinant is the largest."""
+
+    matrix: Any
+    """An array, or a DataFrame if the input was one."""
+    log_determinant: float
+    singular: bool
+    """The known entries allow only matrices that are singular to rounding."""
+    iterations: int
+    """Newton steps. The closed form takes none."""
+    residual: float
+    """The last Newton decrement. The log determinant is within about its square of the maximum."""
+
+    @property
+    def determinant(self) -> float:
+        return math.exp(self.log_determinant)
+
+
+def complete(known: Any) -> CompletionResult:
+    """Return the completion of largest determinant, which keeps every known entry exactly.
+
+    It is the Gaussian law of greatest entropy: each filled pair has a partial correlation of zero,
+    given all other variables (Grone, Johnson, Sá and Wolkowicz 1984). A chordal pattern has a closed form.
+    Any other takes Newton steps, each of a few dozen p x p products. Where only singular completions
+    exist, the result is the limit of the completions of ``known + sI`` as s falls to zero.
+
+    Parameters
+    ----------
+    known
+        A symmetric array or DataFrame, with NaN for each unknown entry.
+
+    Raises
+    ------
+    InfeasibleError
+        If there is no completion. The message names the variables to blame.
+
+    Examples
+    --------
+    >>> nan = float("nan")
+    >>> complete([[1, 0.25, 0.8], [0.25, 1, nan], [0.8, nan, 1]]).matrix
+    array([[1.  , 0.25, 0.8 ],
+           [0.25, 1.  , 0.2 ],
+           [0.8 , 0.2 , 1.  ]])
+    """
+    values, labels = as_unit_diagonal(to_numpy(known), "known", gaps=True)
+    require_memory(16 * values.nbytes, f"Completing {len(values)} variables", "Complete unrelated groups separately.")
+    try:
+        found = _complete(values, optimise=True)
+    except NoCompletion as failure:
+        blamed = sorted(_thin_out(values, failure.suspects).tolist())
+        names = listing((index if labels is None else labels[index] for index in blamed), 40)
+        raise InfeasibleError(
+            f"No completion exists: the known entries among the variables {names} cannot hold together, "
+            "whatever fills the gaps. Change or clear one of them."
+        ) from None
+    return CompletionResult(
+        matrix=with_labels(np.clip(found.matrix, -1, 1), labels),
+        log_determinant=found.log_determinant,
+        singular=found.log_determinant == -math.inf,
+        iterations=found.iterations,
+        residual=found.residual,
+    )
+
+
+def _complete(values: FloatArray, *, optimise: bool) -> Completion:
+    """Return the best completion, or without `optimise` the first one found."""
+    sizes = np.abs(values)
+    if (outside := sizes > 1 + eigenvalue_noise(2, 2)).any():
+        raise NoCompletion(np.argwhere(outside)[0])
+    if np.count_nonzero(sizes >= 1) > len(values) and (merged := _complete_merged(values, optimise)):
+        return merged
+    adjacency = ~np.isnan(values)
+    np.fill_diagonal(adjacency, False)
+    if (order := perfect_order(adjacency)) is not None:
+        return complete_chordal(values, adjacency, order)
+    groups = list(_components(adjacency))
+    if len(groups) == 1:
+        return complete_by_newton(values, optimise=optimise)
+
+    matrix, parts = np.zeros_like(values), []
+    for members in groups:
+        try:
+            parts.append(_complete(values[np.ix_(members, members)], optimise=optimise))
+        except NoCompletion as failure:
+            raise NoCompletion(members[failure.suspects]) from None
+        matrix[np.ix_(members, members)] = parts[-1].matrix
+    return Completion(
+        matrix,
+        sum(part.log_determinant for part in parts),
+        sum(part.iterations for part in parts),
+        math.hypot(*(part.residual for part in parts)),
+    )
+
+
+def _components(adjacency: BoolArray) -> Iterator[IntArray]:
+    unseen = np.ones(len(adjacency), dtype=bool)
+    for root in range(len(adjacency)):
+        if unseen[root]:
+            members, unseen[root] = [root], False
+            for node in members:
+                reached = np.flatnonzero(adjacency[node] & unseen)
+                unseen[reached] = False
+                members += reached.tolist()
+            yield np.sort(members)
+
+
+def _complete_merged(values: FloatArray, optimise: bool) -> Completion | None:
+    """Treat variables that correlate at ±1 as one. Return None if their known entries differ at all."""
+    known = np.clip(values, -1, 1)
+    try:
+        twins, low, high = merge_twins(np.fmax(known, -1), np.fmin(known, 1), None)
+    except InfeasibleError:
+        return None
+    try:
+        found = _complete(np.where(low == high, low, np.nan), optimise=optimise)
+    except NoCompletion as failure:
+        raise NoCompletion(np.concatenate([np.flatnonzero(twins.source == k) for k in failure.suspects])) from None
+    return replace(found, matrix=twins.spread(found.matrix), log_determinant=-math.inf)
+
+
+def _thin_out(values: FloatArray, suspects: IntArray) -> IntArray:
+    """Return some of the suspects, likeliest first, that have no completion by themselves."""
+
+    def conflict(members: IntArray) -> bool:
+        try:
+            _complete(values[np.ix_(members, members)], optimise=False)
+        except NoCompletion:
+            return True
+        except ConvergenceError:
+            pass
+        return False
+
+    size = 4
+    while size < len(suspects) and not conflict(suspects[:size]):
+        size += size // 2
+    suspects = suspects[:size]
+    if len(suspects) <= _MOST_TO_THIN:
+        for variable in suspects[::-1]:
+            if len(suspects) > 2 and conflict(suspects[suspects != variable]):
+                suspects = suspects[suspects != variable]
+    return suspects

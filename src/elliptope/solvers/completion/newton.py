@@ -1,0 +1,106 @@
+"""The largest determinant for any pattern, by Newton's method on the unknown entries.
+
+The iterate is X = known + F + sI, where F lives on the gaps. It starts positive definite with a large
+shift s, and follows the maximisers of log det X as s falls to zero. The known entries are exact throughout.
+"""
+
+import math
+
+import numpy as np
+
+from elliptope.core.errors import ConvergenceError
+from elliptope.core.linalg.arrays import cholesky
+from elliptope.core.matrices import eigenvalue_noise
+from elliptope.core.types import FloatArray
+from elliptope.runtime.progress import progress
+from elliptope.solvers.completion.chordal import Completion, NoCompletion
+from elliptope.solvers.completion.system import NewtonSystem
+
+_MAX_STEPS = 400
+_CENTRED = 0.7
+"""The shift is lowered once no eigenvalue of X changes by more than this share in a Newton step."""
+_SMALL_SHIFT = 1e-4
+"""Below this shift the path is followed closely, since the end may be singular."""
+_TOLERANCE = 1e-7
+"""A step with this decrement is the last. It leaves an error of about its square."""
+
+
+def complete_by_newton(values: FloatArray, *, optimise: bool) -> Completion:
+    dim, gaps = len(values), np.isnan(values)
+    identity, system = np.eye(dim), NewtonSystem(gaps)
+    matrix = np.where(gaps, 0, values)
+    shift = max(0.0, 0.1 - 1.3 * float(np.linalg.eigvalsh(matrix)[0]))
+    floor, previous = eigenvalue_noise(dim, 1), math.inf
+    with progress("Completing", None) as advance:
+        for step in range(1, _MAX_STEPS):
+            if not optimise and shift <= floor:
+                return Completion(matrix, math.nan)
+            shifted = matrix + shift * identity
+            if (factor := cholesky(np, shifted)) is None:
+                break
+            whiten = np.linalg.inv(factor)
+            inverse = whiten.T @ whiten
+            system.move_to(shifted, inverse)
+            careful = shift < _SMALL_SHIFT
+            change = system.solve(inverse, min(0.1, max(previous, 1e-3)) if careful else 0.1)
+            stretches = np.asarray(np.linalg.eigvalsh(whiten @ change @ whiten.T), np.float64)
+            decrement = float(np.linalg.norm(stretches))
+
+            # Near a singular matrix, rounding error puts a floor under the decrement.
+            noise = 8 * math.ulp(1) * math.sqrt(dim) * float(np.trace(inverse))
+            stalled = shift > 0 and 0.7 * previous < decrement < 1e-3
+            settled = decrement < max(_TOLERANCE, noise) or stalled
+            if shift <= floor and settled:
+                if shift or noise > 0.1:
+                    return Completion(matrix, -math.inf, step, decrement)
+                log_determinant = 2 * np.log(factor.diagonal()).sum() + np.log1p(stretches).sum()
+                return Completion(matrix + change, float(log_determinant), step, decrement)
+            if shift <= floor or np.abs(stretches).max() > _CENTRED or (careful and not settled):
+                matrix, previous = matrix + _best_length(stretches) * change, decrement
+            else:
+                _refute(values, inverse - inverse @ change @ inverse)
+                matrix, tangent = matrix + change, system.solve(inverse @ inverse, 1e-8 if careful else 0.1)
+                # The path ends in a straight line, so its tangent finds a singular end before rounding error can.
+                if careful and abs(np.linalg.eigvalsh(matrix + shift * tangent)[0]) <= floor:
+                    return Completion(matrix + shift * tangent, -math.inf, step, decrement)
+                reach = _reach(whiten, change, tangent - identity)
+                fall = shift if reach * 0.9 > shift else min((0.9 if careful else 0.8) * reach, shift - floor / 2)
+                matrix, shift, previous = matrix + fall * tangent, shift - fall, math.inf
+            advance(1)
+    raise ConvergenceError(
+        "The completion did not converge: the known entries leave almost no room for a valid matrix. "
+        "Shrink them a little toward zero, or clear some.",
+        matrix,
+    )
+
+
+def _reach(whiten: FloatArray, change: FloatArray, direction: FloatArray) -> float:
+    """Return how far X + change can move along `direction` and stay positive definite."""
+    whiten = np.linalg.solve(np.linalg.cholesky(np.eye(len(change)) + whiten @ change @ whiten.T), whiten)
+    lowest = float(np.linalg.eigvalsh(whiten @ direction @ whiten.T)[0])
+    return -1 / lowest if lowest < 0 else math.inf
+
+
+def _best_length(stretches: FloatArray) -> float:
+    """Maximise Σ log(1 + t μ), the gain in log det along a step whose relative eigenvalues are μ."""
+    length = 0.0
+    for _ in range(20):
+        slopes = stretches / (1 + length * stretches)
+        curvature = float(slopes @ slopes)
+        move = float(slopes.sum()) / curvature if curvature else 0.0
+        length += move / (1 + abs(move) * float(np.abs(slopes).max()))
+        if abs(move) < 1e-3:
+            break
+    return length
+
+
+def _refute(values: FloatArray, dual: FloatArray) -> None:
+    """Raise if `dual` proves that there is no completion.
+
+    If Z ⪰ 0 vanishes on the gaps, then ⟨Z, C⟩ is the same for every completion C, and no valid C makes it negative.
+    """
+    gaps = np.isnan(values)
+    proof = np.where(gaps, 0, dual) / np.trace(dual)
+    product = float(np.nansum(proof * values)) + eigenvalue_noise(len(values), 1) / 4
+    if product < 0 and product - len(values) * min(np.linalg.eigvalsh(proof)[0], 0) < 0:
+        raise NoCompletion(np.argsort(-proof.diagonal(), kind="stable"))

@@ -1,0 +1,195 @@
+"""The nearest correlation matrix under constraints."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from elliptope.core.checks import as_count, as_positive
+from elliptope.core.errors import InputError
+from elliptope.core.labels import with_labels
+from elliptope.core.matrices import as_unit_diagonal, first_entry
+from elliptope.core.types import FloatArray, Labels
+from elliptope.graphs.adjacency import aligned_adjacency
+from elliptope.runtime.devices import is_device_array, like, to_numpy
+from elliptope.runtime.memory import require_memory
+from elliptope.solvers.nearest.confidence import read_confidence, solve_weighted
+from elliptope.solvers.nearest.rounding import on_grid, round_solution
+from elliptope.solvers.projection.constraints import read_constraints, read_floor
+from elliptope.solvers.projection.infeasibility import explained
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import Method
+
+_LARGEST_ENTRY = 1e4
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NearestResult:
+    """A nearest correlation matrix and the evidence for its optimality.
+
+    Attributes
+    ----------
+    matrix
+        The result, of the same kind as the target.
+    distance : float
+        Its Frobenius distance to the target, weighted by the confidence.
+    optimal_distance : float
+        The distance before rounding. Without `decimals` it equals `distance`.
+    iterations : int
+        Newton steps, or alternating projections.
+    residual : float
+        How far the optimality conditions are from holding, at most `tol`.
+    duality_gap : float
+        A bound on how far ``optimal_distance**2 / 2`` is above its true minimum.
+    dual
+        The multiplier of the eigenvalue floor, a positive semidefinite matrix. It is None
+        where the constraints allow only singular matrices, since none need exist, and where
+        entries with a confidence thousands of times that of the others had to move.
+    """
+
+    matrix: Any
+    distance: float
+    optimal_distance: float
+    iterations: int
+    residual: float
+    duality_gap: float
+    dual: Any
+
+
+def nearest(
+    target: Any,
+    *,
+    graph: Any = None,
+    known: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+    confidence: Any = None,
+    min_edge_mean: float | None = None,
+    average: float | None = None,
+    min_eigenvalue: float | None = None,
+    decimals: int | None = None,
+    tol: float = 1e-8,
+    method: Method = "newton",
+) -> NearestResult:
+    """Return the correlation matrix nearest to `target` that meets the constraints.
+
+    It minimises the Frobenius norm of ``H * (C - target)``. A target that is valid and meets the
+    constraints comes back unchanged. The cost is that of about 5 eigendecompositions with no
+    constraint, and of 15 to 50 with constraints.
+
+    Parameters
+    ----------
+    target : array_like, DataFrame, or a PyTorch or CuPy array
+        A symmetric matrix with a unit diagonal and no gaps. A device array is solved on its device.
+    graph : networkx.Graph or symmetric 0/1 matrix, optional
+        Entries off the graph are exactly zero.
+    known : array_like or DataFrame, optional
+        Entries that must hold exactly, with NaN where an entry is free.
+    lower, upper : float, array_like or DataFrame, optional
+        Bounds on the entries off the diagonal, with NaN for none.
+    confidence : array_like, Series or DataFrame, optional
+        The weights H, or a vector h with H = hh'. A weight that is not given is 1.
+    min_edge_mean : float, optional
+        The least mean over the graph's edges, or over all pairs without a graph. See `max_edge_mean`.
+    average : float, optional
+        The mean over all pairs.
+    min_eigenvalue : float, optional
+        A floor that is met or refused. By default it is 1e-8, so that a Cholesky factorisation
+        succeeds, or 0 where the constraints allow only singular matrices.
+    decimals : int, optional
+        Give a valid result with this many decimals. It is near the best such matrix, not proven the best.
+    tol : float
+        The largest residual, from 1e-12 up. The constraints hold whatever it is.
+    method : {"newton", "projections"}
+        Semismooth Newton steps, or the much slower alternating projections with Dykstra's correction.
+
+    Raises
+    ------
+    InfeasibleError
+        If a certificate proves that no matrix meets the constraints. The message says what is attainable.
+    ConvergenceError
+        If the tolerance is not reached, which can happen when the constraints leave no room at all.
+
+    References
+    ----------
+    Higham (2002), IMA J. Numer. Anal. 22, 329-343. Qi and Sun (2006), SIAM J. Matrix Anal. Appl. 28,
+    360-385. Fakhar, Polisano, Gannaz and Achard (2025), IEEE Statistical Signal Processing Workshop.
+
+    Examples
+    --------
+    >>> import elliptope as el
+    >>> result = el.nearest([[1, 1, 0], [1, 1, 1], [0, 1, 1]])
+    >>> result.matrix.round(4)
+    array([[1.    , 0.7607, 0.1573],
+           [0.7607, 1.    , 0.7607],
+           [0.1573, 0.7607, 1.    ]])
+    >>> round(result.distance, 6)
+    0.52779
+    """
+    model = target if is_device_array(target) else None
+    values, labels = _read_target(target)
+    dim, floor, tol = len(values), read_floor(min_eigenvalue), _read_tol(tol)
+    if not isinstance(method, str) or method not in ("newton", "projections"):
+        raise InputError(f"method must be 'newton' or 'projections', got {method!r}.")
+    if decimals is not None and (decimals := as_count(decimals, "decimals")) > 15:
+        raise InputError(f"decimals must be at most 15, got {decimals}. Leave it out for full precision.")
+    adjacency = None if graph is None else aligned_adjacency(to_numpy(graph), dim, labels)
+    constraints = read_constraints(
+        dim,
+        labels,
+        adjacency=adjacency,
+        known=known,
+        lower=lower,
+        upper=upper,
+        min_edge_mean=min_edge_mean,
+        average=average,
+    )
+    arrays = 12 if confidence is None and constraints.is_plain() else 40
+    require_memory(8 * arrays * dim**2, f"Solving for {dim} variables", "Split the matrix into blocks.")
+    gridded = None if decimals is None else on_grid(constraints, decimals)
+    weights, unit = None, 1.0
+    if confidence is not None:
+        weights, unit = read_confidence(confidence, constraints.low < constraints.high, labels, method)
+
+    problem = Problem.distance(constraints, values, weights, model)
+    with explained(constraints, floor):
+        solution = solve_weighted(problem, floor, tol, method)
+    matrix = solution.matrix
+    if gridded is not None and decimals is not None:
+        with explained(replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor):
+            start = solution if gridded is constraints else None
+            matrix = round_solution(replace(problem, constraints=gridded), start, floor, tol, decimals)
+
+    def distance(matrix: FloatArray) -> float:
+        change = matrix - values
+        return unit * math.sqrt(np.vdot(change, change if weights is None else weights * change))
+
+    def as_given(array: FloatArray) -> Any:
+        return with_labels(array, labels) if model is None else like(array, model)
+
+    optimal_distance = distance(solution.matrix)
+    return NearestResult(
+        matrix=as_given(matrix),
+        distance=optimal_distance if decimals is None else distance(matrix),
+        optimal_distance=optimal_distance,
+        iterations=solution.iterations,
+        residual=solution.residual,
+        duality_gap=unit**2 * solution.duality_gap,
+        dual=None if solution.dual is None else as_given(solution.dual if unit == 1 else unit**2 * solution.dual),
+    )
+
+
+def _read_target(target: Any) -> tuple[FloatArray, Labels | None]:
+    values, labels = as_unit_diagonal(to_numpy(target), "target")
+    if max(values.max(), -values.min()) > _LARGEST_ENTRY:
+        index, entry = first_entry(np.abs(values) > _LARGEST_ENTRY, labels)
+        raise InputError(f"target is {values[index]:g} at {entry}, which is too far from any correlation. Correct it.")
+    return values, labels
+
+
+def _read_tol(tol: Any) -> float:
+    tolerance = as_positive(tol, "tol")
+    if tolerance < 1e-12:
+        raise InputError(f"tol must be at least 1e-12, since rounding error hides less. Got {tolerance:g}.")
+    return min(tolerance, 1e-3)

@@ -1,0 +1,1 @@
+"""The convex problem behind `nearest` and the ranges: its form, its presolve, the plan and the proofs."""

@@ -1,0 +1,213 @@
+"""A primal-dual interior-point method, for the small problems on which the splitting stalls.
+
+Its steps are direct solves with one unknown per free entry. That makes them slow, but blind to bad
+scaling and to how thin the feasible set is. It uses the scaling of Nesterov and Todd and Mehrotra's
+corrector, and runs on NumPy.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from elliptope.core.errors import ConvergenceError
+from elliptope.core.linalg.arrays import meets_floor, slack, symmetric_part
+from elliptope.core.types import FloatArray
+from elliptope.solvers.projection.certificate import check_certificate
+from elliptope.solvers.projection.cone import Cone
+from elliptope.solvers.projection.problem import Problem, Solution, stalled
+
+_BUDGET = 120
+
+
+def solve_by_interior_points(
+    problem: Problem, cone: Cone, floor: float, tol: float, advance: Callable[[int], None]
+) -> Solution:
+    """Return a matrix of the cone. `problem` and `cone` hold NumPy arrays."""
+    total = problem.constraints.total
+    if total is None or total.low == total.high:
+        return _solve(problem, cone, floor, tol, advance)[0]
+    # An inequality either holds with equality and pushes, or is idle. Try the likelier case first.
+    if cone.face is None and np.vdot(total.counts, problem.target) < total.low:
+        with contextlib.suppress(ConvergenceError):
+            solution, pushes = _solve(problem, cone, floor, tol, advance)
+            if pushes:
+                return solution
+    idle = _solve(replace(problem, constraints=replace(problem.constraints, total=None)), cone, floor, tol, advance)[0]
+    return idle if np.vdot(total.counts, idle.matrix) >= total.low else _solve(problem, cone, floor, tol, advance)[0]
+
+
+def _solve(
+    problem: Problem, cone: Cone, floor: float, tol: float, advance: Callable[[int], None]
+) -> tuple[Solution, bool]:
+    """Solve with the total at its lower end. Also return whether the equalities push the total up."""
+    total = problem.constraints.total
+    method = _Method(problem, cone)
+    best: Solution | None = None
+    idle = 0
+    for iteration in range(_BUDGET):
+        matrix, dual, error, gap = method.assess()
+        idle += 1
+        if not (meets_floor(np, matrix, floor) and method.meets_total(matrix, tol)):
+            check_certificate(problem.constraints, cone, dual)
+        elif best is None or error < best.residual:
+            best, idle = Solution(matrix, dual, error, gap, iteration), 0
+        # An error of `tol` in the objective leaves more in the matrix, so go on while steps still help.
+        if best is not None and best.residual <= tol and (best.residual < 1e-6 * tol or idle > 2):
+            break
+        try:
+            with np.errstate(over="raise", invalid="raise", divide="raise"):
+                method.step()
+        except (np.linalg.LinAlgError, FloatingPointError):
+            break
+        advance(1)
+    # Heavy weights can make a gap look small that is as large as all that the light entries add.
+    if best is None or best.residual > tol or (best.duality_gap > 1e-2 and method.weights.max(initial=0) > 1e7):
+        raise stalled(error if best is None else best.residual, matrix)
+    return best, total is not None and float(method.prices @ method.rows @ total.counts[method.free]) >= 0
+
+
+@dataclass(frozen=True)
+class _Direction:
+    entries: FloatArray
+    prices: FloatArray
+    bound_duals: FloatArray
+    primal: FloatArray
+    dual: FloatArray
+    """This and `primal` are in the scaled coordinates."""
+
+
+class _Method:
+    """The iterate. The slack matrix is R diag(λ) R' and its multiplier is R⁻ᵀ diag(λ) R⁻¹."""
+
+    def __init__(self, problem: Problem, cone: Cone) -> None:
+        constraints, dim = problem.constraints, problem.constraints.dim
+        self.constraints, self.free = constraints, np.nonzero(np.triu(constraints.low < constraints.high))
+        self.basis = np.eye(dim) if cone.face is None else cone.face.basis
+        self.floor = cone.floor - slack(dim) / 4  # Leave even the thinnest set an interior.
+        self.weights = np.broadcast_to(problem.weights, (dim, dim))[self.free]
+        self.pull, self.target = problem.pull[self.free], problem.target[self.free]
+        self.rows, self.rhs = self._equalities(cone)
+        low, high = constraints.low[self.free], constraints.high[self.free]
+        scale = max(1.0, float(np.abs(self.pull).max(initial=0)), float(self.weights.max(initial=0)))
+        self.entries, self.prices = (low + high) / 2, np.zeros(len(self.rhs))
+        self.room = np.stack([(high - low) / 2] * 2)
+        self.bound_duals = scale / self.room
+        self.values = np.full(self.basis.shape[1], math.sqrt(scale * dim))
+        self.scaling = np.eye(len(self.values)) * (dim / scale) ** 0.25
+        self.inverse = np.eye(len(self.values)) * (scale / dim) ** 0.25
+
+    def _equalities(self, cone: Cone) -> tuple[FloatArray, FloatArray]:
+        """Return independent equations for the total, and for staying on the cone's face."""
+        (first, second), total, dim = self.free, self.constraints.total, self.constraints.dim
+        fixed, index = self._matrix(np.zeros(len(first)), self.constraints.low), np.arange(len(first))
+        rows, rhs = [np.empty((0, len(first)))], [np.empty(0)]
+        if total is not None:
+            rows.append(2 * total.counts[self.free][None])
+            rhs.append(np.array([total.low - np.vdot(total.counts, fixed)]))
+        if cone.face is not None:
+            for null in cone.face.null.T:
+                rows.append(np.zeros((dim, len(first))))
+                rows[-1][first, index], rows[-1][second, index] = null[second], null[first]
+                rhs.append(cone.face.eigenvalue * null - fixed @ null)
+        left, singular, right = np.linalg.svd(np.concatenate(rows), full_matrices=False)
+        keep = singular > 1e-9
+        return right[keep], (np.concatenate(rhs) @ left)[keep] / singular[keep]
+
+    def _matrix(self, entries: FloatArray, rest: FloatArray | float = 0.0) -> FloatArray:
+        matrix = np.zeros_like(self.constraints.low) + rest
+        matrix[self.free] = matrix[self.free[::-1]] = entries
+        return matrix
+
+    def meets_total(self, matrix: FloatArray, tol: float) -> bool:
+        total = self.constraints.total
+        return total is None or abs(float(np.vdot(total.counts, matrix)) - total.low) <= 1e-4 * tol * total.entries
+
+    def assess(self) -> tuple[FloatArray, FloatArray, float, float]:
+        """Update the residuals, and return the matrix, its multiplier, the relative error and the duality gap."""
+        low, high = self.constraints.low, self.constraints.high
+        matrix = np.clip(self._matrix(self.entries, low), low, high)
+        self.outer = self.inverse @ self.basis.T
+        dual = symmetric_part((self.outer.T * self.values) @ self.outer)
+        inside = self.basis.T @ matrix @ self.basis - self.floor * np.eye(len(self.values))
+        self.outside = inside - (self.scaling * self.values) @ self.scaling.T
+        forces = dual[self.free] + self.bound_duals[0] - self.bound_duals[1] + self.prices @ self.rows
+        self.imbalance = self.weights * self.entries - self.pull - forces
+        gap = float(self.values @ self.values + 2 * np.vdot(self.room, self.bound_duals))
+        size = 1 + float(self.weights @ (self.entries - self.target) ** 2)
+        force = 1 + max(np.abs(self.pull).max(initial=0), np.abs(dual).max())
+        return matrix, dual, max(gap / size, float(np.abs(self.imbalance).max(initial=0) / force)), gap
+
+    def step(self) -> None:
+        """Take one predictor-corrector step."""
+        solve, values = self._factorise(), self.values
+        products, count = self.room * self.bound_duals, len(values) + 2 * self.room.size
+        mean = (values @ values + 2 * products.sum()) / count
+        predictor = self._direction(solve, -np.diag(values**2), -products)
+        centring = mean * max(1 - min(self._longest(predictor), 1.0), 0.03) ** 2
+        direction = self._direction(
+            solve,
+            np.diag(centring - values**2) - symmetric_part(predictor.primal @ predictor.dual),
+            centring - products - _both_sides(predictor.entries) * predictor.bound_duals,
+        )
+        length = min(1.0, 0.95 * self._longest(direction))
+        self.entries = self.entries + length * direction.entries
+        self.room = self.room + length * _both_sides(direction.entries)
+        self.bound_duals = self.bound_duals + length * direction.bound_duals
+        self.prices = self.prices + length * direction.prices
+        primal, dual = (
+            np.linalg.cholesky(np.diag(values) + length * move) for move in (direction.primal, direction.dual)
+        )
+        left, self.values, right = np.linalg.svd(dual.T @ primal)
+        self.scaling = self.scaling @ primal @ right.T / np.sqrt(self.values)
+        self.inverse = (left / np.sqrt(self.values)).T @ dual.T @ self.inverse
+
+    def _factorise(self) -> Callable[[FloatArray], FloatArray]:
+        (first, second), metric = self.free, self.outer.T @ self.outer
+        firsts, seconds = metric[:, first], metric[:, second]
+        system = np.empty((len(first), len(first)))
+        for ridge in (1e-15, 1e-13, 1e-10):
+            for start in range(0, len(first), 64):
+                part, rest = slice(start, start + 64), slice(start + 64)
+                system[part, rest] = firsts[first[part], rest] * seconds[second[part], rest]
+                system[part, rest] += seconds[first[part], rest] * firsts[second[part], rest]
+            diagonal = np.einsum("ii->i", system)
+            diagonal += self.weights + (self.bound_duals / self.room).sum(axis=0) + ridge * diagonal
+            factor, failed = linalg.lapack.dpotrf(system.T, clean=False, overwrite_a=True)
+            if not failed:
+                return lambda rhs: linalg.cho_solve((factor, False), rhs, check_finite=False)
+        raise np.linalg.LinAlgError
+
+    def _direction(
+        self, solve: Callable[[FloatArray], FloatArray], cone_goal: FloatArray, bound_goal: FloatArray
+    ) -> _Direction:
+        """Return the Newton step that changes the complementary products by these amounts."""
+        both = 2 * cone_goal / np.add.outer(self.values, self.values)
+        entries, prices, spread = np.zeros_like(self.entries), np.zeros_like(self.prices), solve(self.rows.T)
+        primal = symmetric_part(self.inverse @ self.outside @ self.inverse.T)
+        for _ in range(3):  # The later rounds refine the first.
+            bound_duals = (bound_goal - self.bound_duals * _both_sides(entries)) / self.room
+            forces = (self.outer.T @ (both - primal) @ self.outer)[self.free] + bound_duals[0] - bound_duals[1]
+            change = solve(forces + prices @ self.rows - self.weights * entries - self.imbalance)
+            price = np.linalg.solve(self.rows @ spread, self.rhs - self.rows @ (self.entries + entries + change))
+            change += spread @ price
+            entries, prices = entries + change, prices + price
+            primal = primal + symmetric_part(self.outer @ self._matrix(change) @ self.outer.T)
+        bound_duals = (bound_goal - self.bound_duals * _both_sides(entries)) / self.room
+        return _Direction(entries, prices, bound_duals, primal, both - primal)
+
+    def _longest(self, direction: _Direction) -> float:
+        """Return the step length at which the first constraint or multiplier reaches its boundary."""
+        scale = np.sqrt(np.outer(self.values, self.values))
+        rates = [np.linalg.eigvalsh(move / scale)[0] for move in (direction.primal, direction.dual)]
+        rates.append((_both_sides(direction.entries) / self.room).min(initial=0))
+        rates.append((direction.bound_duals / self.bound_duals).min(initial=0))
+        return 1 / max(-float(min(rates)), 1e-3)
+
+
+def _both_sides(change: FloatArray) -> FloatArray:
+    """Return how a change of the entries changes their room to the lower and to the upper bounds."""
+    return np.stack([change, -change])

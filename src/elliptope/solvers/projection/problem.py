@@ -1,0 +1,79 @@
+"""What the solvers take and what they give back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from elliptope.core.errors import ConvergenceError
+from elliptope.core.types import FloatArray
+from elliptope.runtime.devices import Array, Namespace, like, namespace_of
+from elliptope.solvers.projection.constraints import Constraints
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise ``sum(weights * C**2 / 2 - pull * C)`` over the correlation matrices that meet the constraints.
+
+    With ``pull = weights * target`` this is half the squared distance to the target, up to a constant.
+    With zero weights it is linear.
+    """
+
+    constraints: Constraints
+    target: FloatArray
+    """Each entry's best value, taken by itself."""
+    weights: FloatArray | float
+    """Scaled so that the lightest that counts is 1."""
+    pull: FloatArray
+    model: object = None
+    """An array on the device that is to do the dense work."""
+
+    @classmethod
+    def distance(
+        cls, constraints: Constraints, target: FloatArray, weights: FloatArray | None = None, model: object = None
+    ) -> "Problem":
+        """Find the nearest matrix."""
+        if weights is None:
+            return cls(constraints, target, 1.0, target, model)
+        return cls(constraints, target, weights, weights * target, model)
+
+    @classmethod
+    def linear(cls, constraints: Constraints, gain: FloatArray) -> "Problem":
+        """Find the matrix with the largest ``sum(gain * C)``."""
+        gain = np.where(constraints.low < constraints.high, gain, 0.0)
+        return cls(constraints, np.sign(gain), 0.0, gain / (np.abs(gain).max() or 1.0))
+
+    @property
+    def xp(self) -> Namespace:
+        return namespace_of(self.model)
+
+    def on_device(self, array: Array) -> Array:
+        return array if isinstance(array, float) else like(array, self.model)
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A matrix that meets the constraints exactly, and the multipliers that show it to be optimal."""
+
+    matrix: Array
+    dual: Array | None
+    """The multiplier of the cone, or None where the problem had to be reduced."""
+    residual: float
+    duality_gap: float
+    iterations: int
+
+
+class Unattainable(Exception):
+    """No matrix that meets the constraints has a smallest eigenvalue above `ceiling`, which is too low.
+
+    `involvement` ranks the variables by their part in the proof.
+    """
+
+    def __init__(self, ceiling: float, involvement: FloatArray) -> None:
+        super().__init__(ceiling, involvement)
+        self.ceiling, self.involvement = ceiling, involvement
+
+
+def stalled(residual: float, last_iterate: Array, remedy: str = "") -> ConvergenceError:
+    """Return the error for an iteration that stopped short."""
+    remedy = remedy or "The constraints may leave almost no room: loosen them slightly, or raise tol."
+    return ConvergenceError(f"The solver stopped at a residual of {residual:.2g}. {remedy}", last_iterate)
