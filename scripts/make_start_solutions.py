@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from elliptope.estimation import homotopy
-from elliptope.estimation.tracker import pack, track
-from elliptope.files.atomic import replacing
+from elliptope.estimation.critical import homotopy
+from elliptope.estimation.critical.tracker import pack, track
+from elliptope.files.write.atomic import replacing
 
 FILE = Path(homotopy.__file__).with_name("start_solutions.npz")
 

@@ -36,7 +36,7 @@ def test_every_public_name_loads_and_is_documented(name):
 def test_a_missing_extra_gives_its_install_command(cli, monkeypatch):
     for module in ("zarr", "dask"):
         monkeypatch.setitem(sys.modules, module, None)
-    for module in ("elliptope.files.store", "elliptope.distributions.engine.lazy"):
+    for module in ("elliptope.files.write.store", "elliptope.distributions.engine.lazy"):
         monkeypatch.delitem(sys.modules, module, raising=False)
     outcome = cli("sample", "lkj", "--dim", 3, "-o", "draws.zarr")
     assert outcome.status == 2

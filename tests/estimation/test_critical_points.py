@@ -7,9 +7,9 @@ import pytest
 from support import upper
 
 import elliptope as el
-from elliptope.estimation import homotopy
-from elliptope.estimation.small import climb_stack
-from elliptope.estimation.tracker import track
+from elliptope.estimation.critical import homotopy
+from elliptope.estimation.critical.tracker import track
+from elliptope.estimation.gaussian.stacked_newton import climb_stack
 
 COUNTS = {2: 3, 3: 15, 4: 109, 5: 1077, 6: 13695}
 

@@ -11,10 +11,10 @@ from scipy import special, stats
 from support import assert_valid, upper
 
 import elliptope as el
-from elliptope.estimation.ascent import Landscape
+from elliptope.estimation.gaussian.ascent import Landscape
+from elliptope.estimation.gaussian.proof import proves_global
+from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, climb_stack
 from elliptope.estimation.likelihood import derivatives
-from elliptope.estimation.proof import proves_global
-from elliptope.estimation.small import DIVERGENCE, climb_stack
 
 QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 

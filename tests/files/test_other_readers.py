@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import elliptope as el
-from elliptope.files.graphs import read_graph, write_graph
-from elliptope.files.vectors import read_vector
+from elliptope.files.read.graphs import read_graph, write_graph
+from elliptope.files.read.vectors import read_vector
 from elliptope.graphs.adjacency import as_adjacency
 
 DATA = np.array([[0.13, -1.52, 2.25], [1.41, 0.33, -0.71], [-0.62, 0.27, 0.94], [0.55, 1.18, -1.37]])
@@ -146,7 +146,8 @@ def test_bad_vectors(text):
 
 
 def test_a_plain_list_loads_no_pandas():
-    code = "import sys; from elliptope.files.vectors import read_vector as r; r('1,2'); print('pandas' in sys.modules)"
+    code = "import sys; from elliptope.files.read.vectors import read_vector as r\n"
+    code += "r('1,2'); print('pandas' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import elliptope as el
-from elliptope.files.graphs import read_graph
-from elliptope.files.tables import row_writer, write_table
-from elliptope.files.vectors import read_vector
+from elliptope.files.read.graphs import read_graph
+from elliptope.files.read.vectors import read_vector
+from elliptope.files.write.tables import row_writer, write_table
 
 QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 FORMULAS = ["=SUM(A1)", "+1+1", "-2+3", "@cmd", "'=quoted", "a;=1+1", "{=A1}", "https://example.org"]

@@ -102,8 +102,8 @@ def benchmark(
     output
         Write a row for each method on each data set to this .csv, .tsv or .xlsx file.
     """
-    from elliptope.files.atomic import writable_target
-    from elliptope.files.tables import TABLE_SUFFIXES, XLSX_ROWS, require_suffix, write_table
+    from elliptope.files.write.atomic import writable_target
+    from elliptope.files.write.tables import TABLE_SUFFIXES, XLSX_ROWS, require_suffix, write_table
 
     to_workbook = output is not None and require_suffix(output, TABLE_SUFFIXES) == ".xlsx"
     if output is not None:  # A mistake in the name should not cost the run.
@@ -154,7 +154,7 @@ def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
     """Read a full matrix, which may be an adjacency table, or else a graph."""
     import numpy as np
 
-    from elliptope.files.graphs import read_graph
+    from elliptope.files.read.graphs import read_graph
 
     if path.suffix.lower() != ".graphml":
         with suppress(InputError):  # If it is no list of edges either, read_graph names the same fault.

@@ -11,7 +11,7 @@ from elliptope.cli.shared.summaries import columns, report
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
-    from elliptope.estimation.critical import CriticalPoints
+    from elliptope.estimation.critical.points import CriticalPoints
     from elliptope.estimation.result import FitResult
 
 _MOST_PAIRS = 28
@@ -92,7 +92,7 @@ def fit(
 
 def _per_column(text: str) -> Any:
     """A lone number stands for every column."""
-    from elliptope.files.vectors import read_vector
+    from elliptope.files.read.vectors import read_vector
 
     values = read_vector(text)
     return values[0] if len(values) == 1 and not hasattr(values, "index") else values

@@ -49,8 +49,8 @@ def simulate(
     import numpy as np
     import pandas as pd
 
-    from elliptope.files.atomic import replacing
-    from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, write_table
+    from elliptope.files.write.atomic import replacing
+    from elliptope.files.write.tables import TABLE_SUFFIXES, require_suffix, write_table
 
     suffix = None if output is None else require_suffix(output, (".npy", *TABLE_SUFFIXES))
     protect_input(output, file)

@@ -12,7 +12,17 @@ class InputError(ElliptopeError, ValueError):
 
 
 class InfeasibleError(ElliptopeError, ValueError):
-    """The request is well formed, but no correlation matrix meets it."""
+    """The request is well formed, but no correlation matrix meets it.
+
+    Attributes
+    ----------
+    attainable : tuple of float, or None
+        The lowest and the highest value that could be asked for instead, where the message gives a range.
+    """
+
+    def __init__(self, message: str, attainable: tuple[float, float] | None = None) -> None:
+        super().__init__(message)
+        self.attainable = attainable
 
 
 class ConvergenceError(ElliptopeError):

@@ -8,11 +8,11 @@ import numpy as np
 from elliptope.core.checks import as_flag
 from elliptope.core.errors import ConvergenceError, ElliptopeError, InputError
 from elliptope.core.labels import with_labels
+from elliptope.estimation.gaussian.search import maximise, maximise_large
+from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS
 from elliptope.estimation.moments import Moments, as_moments, off_scale, refusal, require_rows
 from elliptope.estimation.observations import score_moments, standardised_moments
 from elliptope.estimation.result import FitResult
-from elliptope.estimation.search import maximise, maximise_large
-from elliptope.estimation.small import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS
 from elliptope.runtime.devices import is_device_array, like, to_numpy
 from elliptope.runtime.memory import require_memory
 

@@ -4,18 +4,15 @@ import numbers
 import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import positions_of, split_matrix
 from elliptope.core.matrices import first_entry
-from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.core.types import BoolArray, FloatArray, Graph, Labels, MatrixLike
 from elliptope.runtime.memory import require_memory
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +22,10 @@ class PlainGraph:
     nodes: Sequence[Hashable] | None
     """In the order of the rows. None for a table without labels, which is matched by position."""
     adjacency: BoolArray
+
+
+GraphLike: TypeAlias = Graph | MatrixLike | PlainGraph
+"""A NetworkX graph, or a symmetric 0/1 matrix."""
 
 
 def as_adjacency(graph: Any) -> tuple[BoolArray, Labels | None]:
@@ -60,7 +61,7 @@ def aligned_adjacency(graph: Any, dim: int, labels: Labels | None) -> BoolArray:
     return adjacency
 
 
-def _is_networkx(graph: object) -> TypeGuard["nx.Graph[Any]"]:
+def _is_networkx(graph: object) -> TypeGuard[Graph]:
     return "networkx" in sys.modules and isinstance(graph, sys.modules["networkx"].Graph)
 
 
@@ -68,7 +69,7 @@ def require_room(dim: int) -> None:
     require_memory(8 * dim**2, f"One matrix for a graph of {dim} nodes", "Use a smaller graph.")
 
 
-def _from_networkx(graph: "nx.Graph[Any]") -> PlainGraph:
+def _from_networkx(graph: Graph) -> PlainGraph:
     if graph.is_directed():
         raise InputError("The graph is directed, but correlation has no direction. Pass graph.to_undirected().")
     nodes = list(graph)

@@ -11,10 +11,10 @@ from matplotlib.colors import BoundaryNorm
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
-from elliptope.estimation.critical import critical_points
+from elliptope.estimation.critical.naive_newton import NewtonPath, newton_raphson
+from elliptope.estimation.critical.points import critical_points
 from elliptope.estimation.likelihood import log_likelihoods
 from elliptope.estimation.moments import single_moments
-from elliptope.estimation.newton import NewtonPath, newton_raphson
 from elliptope.plot.canvas import COLOURS, colour_bar, flat_axes, open_frame
 from elliptope.plot.inputs import as_entries, as_levels
 from elliptope.plot.text import entry_name, legend, plain

@@ -11,7 +11,7 @@ import pytest
 import xarray
 
 import elliptope as el
-from elliptope.files.store import Store
+from elliptope.files.write.store import Store
 
 LAW = el.FixedAverage(40, 0.3)
 COMMAND = ("sample", "fixed-average", "--dim", 40, "--average", 0.3, "-n", 6000)

@@ -128,7 +128,7 @@ def spectrum(
     perron
         Make the leading eigenvector positive.
     """
-    from elliptope.files.vectors import read_vector
+    from elliptope.files.read.vectors import read_vector
 
     text = ",".join(part.removesuffix(",") for part in eigenvalues)
     protect_input(run.output, Path(text))

@@ -40,7 +40,7 @@ class Source:
         return self._generate(run.seed) if self.graph is None else self._load(self.graph, run.output)
 
     def _load(self, file: Path, output: Path | None) -> Any:
-        from elliptope.files.graphs import read_graph
+        from elliptope.files.read.graphs import read_graph
 
         if self.density is not None:
             raise InputError("--density is for --model. A --graph file has its own, so leave it out.")
@@ -72,8 +72,8 @@ def _draw_on_graph(make_law: "Callable[[Any], OnGraph]", source: Source, run: Ru
     if source.model is None or run.output is None:
         draw(law, run, edges=law.graph, extra=facts)
         return
-    from elliptope.files.atomic import replacing
-    from elliptope.files.graphs import write_graph
+    from elliptope.files.read.graphs import write_graph
+    from elliptope.files.write.atomic import replacing
 
     path = run.output.parent / f"{run.output.stem}.graph.csv"
     # The graph takes its place after the draws, so that a failed run leaves an earlier pair of files matching.

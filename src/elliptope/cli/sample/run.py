@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from elliptope.core.types import BoolArray, FloatArray
     from elliptope.distributions.engine.base import Distribution
     from elliptope.distributions.engine.summary import Summariser, Summary
-    from elliptope.files.store import Store
+    from elliptope.files.write.store import Store
 
 _LARGEST_SHOWN = 12
 _MOST_PLOTTED, _MOST_ENTRIES_PLOTTED = 50_000, 2**23
@@ -49,7 +49,7 @@ class Run:
         """The seed that was given, or that of the run to resume, or else a fresh one, which the summary reports."""
         if self.given_seed is None and self.resume and self.output is not None and self.to_store:
             with needs_extra("dask", "A .zarr store"):
-                from elliptope.files.store import stored_attributes, working_folder
+                from elliptope.files.write.store import stored_attributes, working_folder
             if stored := stored_attributes(working_folder(self.output)):
                 return int(stored["seed"])
         return seed_or_fresh(self.given_seed)
@@ -117,7 +117,7 @@ def _stream(law: "Distribution", run: Run, summarise: "Summariser", kept: int) -
     import numpy as np
 
     from elliptope.distributions.engine.summary import Summary
-    from elliptope.files.draws import write_draws
+    from elliptope.files.write.draws import write_draws
 
     batches = law.batches(run.n, rng=run.seed, workers=run.workers)
     summary = Summary()
@@ -149,7 +149,7 @@ def _fill_store(
     from elliptope.runtime.threads import worker_count
 
     with needs_extra("dask", "A .zarr store"):
-        from elliptope.files.store import writing_store
+        from elliptope.files.write.store import writing_store
 
     attributes = {**facts, "parameters": _definition(law), "version": el.__version__}
     workers, summary = worker_count(run.workers), Summary()

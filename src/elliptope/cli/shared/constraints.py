@@ -149,7 +149,7 @@ def _confidence(text: str, matrix: "pd.DataFrame") -> Any:
 
 
 def _graph(text: str, matrix: "pd.DataFrame") -> Any:
-    from elliptope.files.graphs import read_graph
+    from elliptope.files.read.graphs import read_graph
 
     path, sheet = _split_sheet(text)
     graph, finder = read_graph(path, sheet=sheet), label_finder(matrix.columns)

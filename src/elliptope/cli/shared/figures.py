@@ -17,7 +17,7 @@ import elliptope as el
 from elliptope.cli.shared.summaries import printable
 from elliptope.core.labels import with_labels
 from elliptope.core.types import BoolArray, FloatArray, Labels
-from elliptope.files.atomic import replacing
+from elliptope.files.write.atomic import replacing
 from elliptope.plot.canvas import line_style, open_frame
 from elliptope.plot.text import legend, plain, shown
 

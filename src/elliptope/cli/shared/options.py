@@ -14,7 +14,7 @@ def _check_picture(_: object, path: Path | None) -> None:
     """Refuse a name that could not be written, before the work starts."""
     if path is None:
         return
-    from elliptope.files.atomic import writable_target, write_failure
+    from elliptope.files.write.atomic import writable_target, write_failure
 
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError("The name must end in .png, .svg or .pdf.")

@@ -32,7 +32,7 @@ def read_correlations(
     file: Path, sheet: str | None, cell_range: str | None, source: str | None, *, gaps: bool = False
 ) -> "pd.DataFrame":
     """Read a matrix of correlations, or of what `source` names."""
-    from elliptope.files.matrices import as_frame, load_matrix
+    from elliptope.files.read.matrices import as_frame, load_matrix
 
     values, labels = load_matrix(file, sheet, cell_range)
     if source is not None:
@@ -45,7 +45,7 @@ def load_correlations(
     file: Path, sheet: str | None, cell_range: str | None, output: Path | None, *, gaps: bool = False
 ) -> "tuple[FloatArray, Labels | None]":
     """Read a matrix of correlations to draw from. This loads no pandas."""
-    from elliptope.files.matrices import load_matrix
+    from elliptope.files.read.matrices import load_matrix
 
     protect_input(output, file)
     values, labels = load_matrix(file, sheet, cell_range)
@@ -132,7 +132,7 @@ def find_pair(text: str, matrix: "pd.DataFrame", option: str) -> tuple[int, int]
 def read_weights(text: str, labels: Iterable[Hashable], output: Path | None) -> Any:
     """Read one number per variable, with any labels spelled as in `labels`."""
     from elliptope.core.labels import is_series
-    from elliptope.files.vectors import read_vector
+    from elliptope.files.read.vectors import read_vector
 
     protect_input(output, Path(text))
     weights, finder = read_vector(text), label_finder(labels)
@@ -142,9 +142,9 @@ def read_weights(text: str, labels: Iterable[Hashable], output: Path | None) -> 
 def check_output(output: Path | None, file: Path, top: int) -> None:
     """Refuse, before any work is done, what could not be written or listed at the end."""
     from elliptope.core.checks import as_count
-    from elliptope.files.atomic import writable_target
-    from elliptope.files.matrices import MATRIX_SUFFIXES
-    from elliptope.files.tables import require_suffix
+    from elliptope.files.write.atomic import writable_target
+    from elliptope.files.write.matrices import MATRIX_SUFFIXES
+    from elliptope.files.write.tables import require_suffix
 
     as_count(top, "--top")
     if output is not None:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
-from elliptope.files.atomic import replacing
 from elliptope.files.cells import escape, label_text
+from elliptope.files.write.atomic import replacing
 
 if TYPE_CHECKING:
     import os

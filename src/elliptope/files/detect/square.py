@@ -13,8 +13,8 @@ from elliptope.core.labels import listing
 from elliptope.core.matrices import ROUNDING
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.files.cells import DASHES, label_key, parse_number
-from elliptope.files.corners import NUMBERED
-from elliptope.files.layout import Table
+from elliptope.files.detect.corners import NUMBERED
+from elliptope.files.detect.layout import Table
 from elliptope.files.loading import require_variables
 from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet
 

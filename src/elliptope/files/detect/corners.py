@@ -6,7 +6,7 @@ import numpy as np
 
 from elliptope.core.types import IntArray
 from elliptope.files.cells import label_key
-from elliptope.files.layout import Table
+from elliptope.files.detect.layout import Table
 from elliptope.files.sheet import BLANK, MARKER, NUMBER, WORD, Sheet
 
 _MAX_CORNERS = 300

@@ -7,10 +7,10 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.files.cells import label_key, label_text, typed_labels
-from elliptope.files.edges import find_edges
+from elliptope.files.detect.edges import find_edges
 from elliptope.files.loading import FilePath, as_path, is_array_file, read_sheets, reading, require_variables
-from elliptope.files.matrices import load_matrix, matrix_in
-from elliptope.files.tables import row_writer
+from elliptope.files.read.matrices import load_matrix, matrix_in
+from elliptope.files.write.tables import row_writer
 from elliptope.graphs.adjacency import PlainGraph, as_adjacency, nonzeros, require_room
 
 

@@ -58,9 +58,9 @@ def _series(values: FloatArray, names: list[str], source: str) -> "pd.Series[Any
 
 
 def _from_file(name: str) -> "FloatArray | pd.Series[Any]":
-    from elliptope.files.layout import find_table, without_totals
+    from elliptope.files.detect.layout import find_table, without_totals
     from elliptope.files.loading import as_path, is_array_file, read_array, read_sheets
-    from elliptope.files.observations import numbers_of, only_sheet
+    from elliptope.files.read.observations import numbers_of, only_sheet
 
     path, names = as_path(name), None
     if is_array_file(path):

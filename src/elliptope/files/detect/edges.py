@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from elliptope.files.cells import number_text, parse_number
-from elliptope.files.layout import TOTAL
-from elliptope.files.pairs import heads_pairs, require_one_spelling
+from elliptope.files.detect.layout import TOTAL
+from elliptope.files.detect.pairs import heads_pairs, require_one_spelling
 from elliptope.files.sheet import BLANK, MARKER, NUMBER, WORD, Sheet
 
 _WEIGHT = re.compile(r"weights?|strength|value|r|rho|corr?|correlation|edge|connected", re.I)

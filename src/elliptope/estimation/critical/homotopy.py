@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.estimation.tracker import ComplexArray, pack, packing, track
+from elliptope.estimation.critical.tracker import ComplexArray, pack, packing, track
 from elliptope.runtime.jit import kernel
 
 SOLUTION_COUNTS = {2: 3, 3: 15, 4: 109, 5: 1077, 6: 13695}
@@ -141,7 +141,7 @@ def correlations(ends: NDArray[Any]) -> NDArray[Any]:
 @functools.cache
 def start_system(dim: int) -> tuple[ComplexArray, ComplexArray]:
     """Return generic moments and all their solutions, as made by scripts/make_start_solutions.py."""
-    with (resources.files("elliptope.estimation") / "start_solutions.npz").open("rb") as file, np.load(file) as stored:
+    with (resources.files(__package__) / "start_solutions.npz").open("rb") as file, np.load(file) as stored:
         origin, upper = stored[f"moments{dim}"], stored[f"solutions{dim}"]
     # To halve the file twice, it holds R alone, in single precision. The diagonal equations give Λ.
     starts = np.concatenate([np.zeros((len(upper), dim), np.complex128), upper], axis=1)

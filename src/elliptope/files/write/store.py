@@ -17,7 +17,7 @@ from elliptope.core.errors import ElliptopeError, InputError
 from elliptope.core.jsonable import jsonable
 from elliptope.core.types import FloatArray
 from elliptope.distributions.engine.blocks import Draws
-from elliptope.files.atomic import require_space, writable_target, write_failure
+from elliptope.files.write.atomic import require_space, writable_target, write_failure
 
 FORMAT_VERSION = 1
 _ARRAY = "correlation"

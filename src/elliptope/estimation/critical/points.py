@@ -8,10 +8,10 @@ import numpy as np
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, with_labels
 from elliptope.core.types import FloatArray
-from elliptope.estimation.homotopy import SOLUTION_COUNTS, SolutionSets, correlations, solve
+from elliptope.estimation.critical.homotopy import SOLUTION_COUNTS, SolutionSets, correlations, solve
+from elliptope.estimation.critical.tracker import ComplexArray, pack
 from elliptope.estimation.likelihood import Kind, kinds, log_likelihoods
 from elliptope.estimation.moments import single_moments
-from elliptope.estimation.tracker import ComplexArray, pack
 from elliptope.runtime.threads import worker_count
 
 _SAME_CLUSTER = 1e-2

@@ -16,8 +16,8 @@ import numpy as np
 from elliptope.core.errors import ConvergenceError
 from elliptope.core.linalg.arrays import cholesky, inner, log_det, norm, triangular_inverse
 from elliptope.core.linalg.krylov import Descent, conjugate_gradients
+from elliptope.estimation.gaussian.proof import CONCAVE_WITHIN
 from elliptope.estimation.moments import COLLINEAR
-from elliptope.estimation.proof import CONCAVE_WITHIN
 from elliptope.runtime.devices import Array, like, namespace_of
 from elliptope.runtime.progress import progress
 from elliptope.runtime.threads import stop_if_cancelled

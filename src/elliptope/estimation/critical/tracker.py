@@ -13,7 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.estimation.lanes import LANES, constant, get, inverse, lane_arrays, product_error, put, square_modulus
+from elliptope.estimation.critical.lanes import (
+    LANES,
+    constant,
+    get,
+    inverse,
+    lane_arrays,
+    product_error,
+    put,
+    square_modulus,
+)
 from elliptope.runtime.jit import kernel, lean_helper
 from elliptope.runtime.progress import progress
 from elliptope.runtime.threads import run_tasks

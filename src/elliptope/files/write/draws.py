@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from elliptope.core.types import FloatArray
-from elliptope.files.atomic import replacing, require_space, writable_target
-from elliptope.files.tables import TABLE_SUFFIXES, require_suffix, row_writer
+from elliptope.files.write.atomic import replacing, require_space, writable_target
+from elliptope.files.write.tables import TABLE_SUFFIXES, require_suffix, row_writer
 
 _SHORTEST_ROW_BYTES = 10
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from elliptope.core.errors import ConvergenceError
 from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.estimation.ascent import Landscape
-from elliptope.estimation.homotopy import correlations, solve
-from elliptope.estimation.proof import CONCAVE_WITHIN, proves_global
-from elliptope.estimation.small import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS, climb_stack
-from elliptope.estimation.starts import canonical_order, starting_points
+from elliptope.estimation.critical.homotopy import correlations, solve
+from elliptope.estimation.gaussian.ascent import Landscape
+from elliptope.estimation.gaussian.proof import CONCAVE_WITHIN, proves_global
+from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS, climb_stack
+from elliptope.estimation.gaussian.starts import canonical_order, starting_points
 from elliptope.runtime.devices import Array, like, namespace_of, to_numpy
 from elliptope.runtime.progress import progress
 from elliptope.runtime.threads import run_tasks

@@ -1,0 +1,1 @@
+"""Read matrices, observations, graphs and vectors."""

@@ -1,0 +1,1 @@
+"""Write matrices, tables, graphs and draws."""
