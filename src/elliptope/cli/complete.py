@@ -24,7 +24,7 @@ from elliptope.cli.shared.spreadsheet import (
 from elliptope.cli.shared.summaries import columns, report
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from elliptope.core.types import Frame
 
 
 def complete(
@@ -113,7 +113,7 @@ def complete(
     report(facts, [*lines, "", written], as_json=as_json)
 
 
-def _variance(weights: Any, known: "pd.DataFrame", matrix: "pd.DataFrame") -> dict[str, float]:
+def _variance(weights: Any, known: "Frame", matrix: "Frame") -> dict[str, float]:
     from elliptope.core.labels import align_vector
 
     amounts = align_vector(weights, "--weights", len(known), tuple(known.columns))

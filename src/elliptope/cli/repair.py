@@ -21,7 +21,7 @@ from elliptope.cli.shared.spreadsheet import (
 from elliptope.cli.shared.summaries import columns, report
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from elliptope.core.types import Frame
 
 
 def repair(
@@ -90,7 +90,7 @@ def repair(
     report(facts, [*lines, "", written], as_json=as_json)
 
 
-def _by_position(arguments: dict[str, Any], matrix: "pd.DataFrame") -> dict[str, Any]:
+def _by_position(arguments: dict[str, Any], matrix: "Frame") -> dict[str, Any]:
     """Put labelled arguments in the order of the matrix, since a device array has no labels."""
     from elliptope.core.labels import align_matrix, align_vector, is_frame, is_series
     from elliptope.graphs.adjacency import aligned_adjacency
@@ -105,7 +105,7 @@ def _by_position(arguments: dict[str, Any], matrix: "pd.DataFrame") -> dict[str,
     return aligned
 
 
-def _largest_changes(before: "pd.DataFrame", after: "pd.DataFrame", count: int) -> list[dict[str, Any]]:
+def _largest_changes(before: "Frame", after: "Frame", count: int) -> list[dict[str, Any]]:
     import numpy as np
 
     old, new, labels = before.to_numpy(), after.to_numpy(), before.columns.tolist()

@@ -26,6 +26,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 
 Positions = Sequence[int] | IntArray
 
+MAX_VARIABLES = 30_000
 RANGE_REMEDY = "choose the cells with --range (cell_range= in Python)"
 
 
@@ -126,6 +127,11 @@ class Sheet:
         else:
             cause = "which is not a finite number. Write a number, or clear the cell if it is unknown"
         return self.error(f"cell {self.address(row, column)}{entry} holds {text[:60]!r}, {cause}.")
+
+
+def require_variables(count: int, path: object) -> None:
+    if count > MAX_VARIABLES:
+        raise InputError(f"{path} has {count:,} variables, and the limit is {MAX_VARIABLES:,}. Split it into groups.")
 
 
 def _read_cell(text: str, mark: str | None) -> tuple[int, float]:

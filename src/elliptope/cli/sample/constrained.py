@@ -16,7 +16,7 @@ from elliptope.cli.shared.spreadsheet import is_labelled, load_correlations, pro
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from elliptope.core.types import Frame
 
 Sweeps = Annotated[int | None, Parameter(help="The length of each draw's Markov chain, where one is needed.")]
 
@@ -75,7 +75,7 @@ def constrained_lkj(
     draw(el.ConstrainedLKJ(variables, known=values, **bounds, eta=eta, sweeps=sweeps), run)
 
 
-def _blank_matrix(dim: int | None, bounds: list[str | None]) -> "pd.DataFrame":
+def _blank_matrix(dim: int | None, bounds: list[str | None]) -> "Frame":
     """Return a matrix with no known entry, on the variables of a file of bounds or else on `dim` variables."""
     import numpy as np
     import pandas as pd

@@ -72,8 +72,8 @@ def _draw_on_graph(make_law: "Callable[[Any], OnGraph]", source: Source, run: Ru
     if source.model is None or run.output is None:
         draw(law, run, edges=law.graph, extra=facts)
         return
-    from elliptope.files.read.graphs import write_graph
     from elliptope.files.write.atomic import replacing
+    from elliptope.files.write.graphs import write_graph
 
     path = run.output.parent / f"{run.output.stem}.graph.csv"
     # The graph takes its place after the draws, so that a failed run leaves an earlier pair of files matching.

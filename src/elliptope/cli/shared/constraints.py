@@ -20,9 +20,7 @@ from elliptope.cli.shared.spreadsheet import (
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from elliptope.core.types import FloatArray
+    from elliptope.core.types import FloatArray, Frame
 
 
 @Parameter(name="*", group="Constraints")
@@ -49,7 +47,7 @@ class Constraints:
     min_eigenvalue: float | None = None
     """The least eigenvalue. By default 1e-8, or 0 where the constraints allow only singular matrices."""
 
-    def read(self, matrix: "pd.DataFrame", output: Path | None) -> dict[str, Any]:
+    def read(self, matrix: "Frame", output: Path | None) -> dict[str, Any]:
         """Return keyword arguments for `nearest`."""
         for text in filter(None, (self.known, self.fixed, self.lower, self.upper, self.confidence, self.graph)):
             protect_input(output, _split_sheet(text)[0])
@@ -64,7 +62,7 @@ class Constraints:
             "min_eigenvalue": self.min_eigenvalue,
         }
 
-    def _known(self, matrix: "pd.DataFrame") -> "FloatArray | None":
+    def _known(self, matrix: "Frame") -> "FloatArray | None":
         """Combine the three ways to pin entries. --set overrides --known, which overrides --fixed."""
         import numpy as np
 
@@ -112,7 +110,7 @@ def _split_sheet(text: str) -> tuple[Path, str | None]:
     return (Path(name), sheet) if name and not _exists(text) else (Path(text), None)
 
 
-def _entries(text: str, matrix: "pd.DataFrame") -> "FloatArray":
+def _entries(text: str, matrix: "Frame") -> "FloatArray":
     """Read a matrix that says something about the entries of `matrix`, and put it in the same order."""
     import numpy as np
 
@@ -126,7 +124,7 @@ def _entries(text: str, matrix: "pd.DataFrame") -> "FloatArray":
     return np.where(np.isnan(values), values.T, values)
 
 
-def _bound(text: str | None, option: str, matrix: "pd.DataFrame") -> "float | FloatArray | None":
+def _bound(text: str | None, option: str, matrix: "Frame") -> "float | FloatArray | None":
     if text is None:
         return None
     if math.isfinite(number := _number(text)):
@@ -136,7 +134,7 @@ def _bound(text: str | None, option: str, matrix: "pd.DataFrame") -> "float | Fl
     return _entries(text, matrix)
 
 
-def _confidence(text: str, matrix: "pd.DataFrame") -> Any:
+def _confidence(text: str, matrix: "Frame") -> Any:
     if not _exists(_split_sheet(text)[0]):
         return read_weights(text, matrix.columns, None)
     try:
@@ -148,7 +146,7 @@ def _confidence(text: str, matrix: "pd.DataFrame") -> Any:
             raise InputError(f"--confidence takes a matrix, or one row or column. {as_matrix}") from None
 
 
-def _graph(text: str, matrix: "pd.DataFrame") -> Any:
+def _graph(text: str, matrix: "Frame") -> Any:
     from elliptope.files.read.graphs import read_graph
 
     path, sheet = _split_sheet(text)

@@ -12,9 +12,7 @@ import elliptope as el
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from elliptope.core.types import FloatArray, Labels
+    from elliptope.core.types import FloatArray, Frame, Labels
 
 Source = Annotated[
     Literal["covariance", "kendall", "spearman"] | None,
@@ -30,7 +28,7 @@ Top = Annotated[int, Parameter(help="How many entries to list.")]
 
 def read_correlations(
     file: Path, sheet: str | None, cell_range: str | None, source: str | None, *, gaps: bool = False
-) -> "pd.DataFrame":
+) -> "Frame":
     """Read a matrix of correlations, or of what `source` names."""
     from elliptope.files.read.matrices import as_frame, load_matrix
 
@@ -74,20 +72,20 @@ def _require_correlations(values: "FloatArray", labels: "Labels | None", file: P
         )
 
 
-def is_labelled(matrix: "pd.DataFrame") -> bool:
+def is_labelled(matrix: "Frame") -> bool:
     import pandas as pd
 
     return not isinstance(matrix.columns, pd.RangeIndex)
 
 
-def matrix_like(model: "pd.DataFrame", values: Any) -> "pd.DataFrame":
+def matrix_like(model: "Frame", values: Any) -> "Frame":
     import numpy as np
     import pandas as pd
 
     return pd.DataFrame(np.asarray(values), index=model.index, columns=model.columns, copy=False)
 
 
-def numbering_note(matrix: "pd.DataFrame") -> list[str]:
+def numbering_note(matrix: "Frame") -> list[str]:
     return [] if is_labelled(matrix) else ["The file has no labels, so the variables are numbered from 0."]
 
 
@@ -110,7 +108,7 @@ def find_label(finder: dict[str, Hashable], name: Hashable) -> Hashable:
     return finder.get(text, finder.get(label_key(text), name))
 
 
-def find_pair(text: str, matrix: "pd.DataFrame", option: str) -> tuple[int, int]:
+def find_pair(text: str, matrix: "Frame", option: str) -> tuple[int, int]:
     """Return the positions of two variables written as ``Equity,Spread``. A label may hold commas too."""
     from elliptope.core.labels import listing
 
@@ -163,7 +161,7 @@ def protect_input(output: Path | None, file: Path) -> None:
             raise InputError(f"Writing to {output} would erase a file that is being read. Use another name.")
 
 
-def write_output(matrix: "pd.DataFrame", output: Path | None) -> str:
+def write_output(matrix: "Frame", output: Path | None) -> str:
     """Write the result, and return a line that says so."""
     if output is None:
         return "Nothing was written. Add -o FILE to save the matrix."

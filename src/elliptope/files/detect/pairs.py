@@ -8,8 +8,7 @@ import numpy as np
 from elliptope.core.types import FloatArray
 from elliptope.files.cells import label_key
 from elliptope.files.detect.layout import TOTAL, Table
-from elliptope.files.loading import require_variables
-from elliptope.files.sheet import NUMBER, WORD, Sheet
+from elliptope.files.sheet import NUMBER, WORD, Sheet, require_variables
 from elliptope.runtime.memory import require_memory
 
 _HEADER = re.compile(

@@ -15,8 +15,7 @@ from elliptope.core.types import BoolArray, FloatArray
 from elliptope.files.cells import DASHES, label_key, parse_number
 from elliptope.files.detect.corners import NUMBERED
 from elliptope.files.detect.layout import Table
-from elliptope.files.loading import require_variables
-from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet
+from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet, require_variables
 
 _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|m|average|avg|n|sd|std\.? ?(dev\w*)?\.?|vol(atility)?", re.I)
 

@@ -1,17 +1,17 @@
-"""Read and write graphs: edge lists, adjacency tables and GraphML."""
+"""Read graphs: edge lists, adjacency tables and GraphML."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.files.cells import label_key, label_text, typed_labels
+from elliptope.files.cells import typed_labels
 from elliptope.files.detect.edges import find_edges
-from elliptope.files.loading import FilePath, as_path, is_array_file, read_sheets, reading, require_variables
+from elliptope.files.paths import FilePath, as_path
+from elliptope.files.read.loading import is_array_file, read_sheets, reading
 from elliptope.files.read.matrices import load_matrix, matrix_in
-from elliptope.files.write.tables import row_writer
-from elliptope.graphs.adjacency import PlainGraph, as_adjacency, nonzeros, require_room
+from elliptope.files.sheet import require_variables
+from elliptope.graphs.adjacency import PlainGraph, nonzeros, require_room
 
 
 def read_graph(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> PlainGraph:
@@ -30,20 +30,6 @@ def read_graph(path: FilePath, *, sheet: str | None = None, cell_range: str | No
             return _from_names(*edges.read(), sheets[0].place)
         values, labels = matrix_in(sheets)
     return PlainGraph(labels, nonzeros(values, labels))
-
-
-def write_graph(graph: Any, path: FilePath) -> None:
-    """Write a list of edges. It starts with a row for each node if the edges alone would lose a node or their order."""
-    adjacency, labels = as_adjacency(graph)
-    nodes = list(labels or range(len(adjacency)))
-    edges = [(nodes[i], nodes[j]) for i, j in np.argwhere(np.triu(adjacency)).tolist()]
-    implied = list(dict.fromkeys(node for edge in edges for node in edge))
-    complete = implied == nodes or (labels is None and len(implied) == len(nodes))
-    complete &= len({label_key(label_text(node)).rstrip(".") for node in nodes}) == len(nodes)
-    rows = [("source", "target"), *([] if complete else [(node, None) for node in nodes]), *edges]
-    with row_writer(as_path(path), (len(rows), 2), nodes) as writer:
-        for row in rows:
-            writer.write_row(row)
 
 
 def _from_names(names: list[str], edges: list[tuple[str, str]], path: object) -> PlainGraph:

@@ -1,27 +1,24 @@
 """Read one matrix."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import split_matrix
 from elliptope.core.matrices import ROUNDING, require_finite
-from elliptope.core.types import FloatArray, Labels
+from elliptope.core.types import FloatArray, Frame, Labels
 from elliptope.files.cells import typed_labels
 from elliptope.files.detect.corners import find_labelled, without_spss_rows
 from elliptope.files.detect.layout import Table, find_table
 from elliptope.files.detect.pairs import assemble_pairs, find_pairs
 from elliptope.files.detect.square import assemble_square, made_symmetric, with_numeric_labels
-from elliptope.files.loading import FilePath, as_path, is_array_file, read_array, read_sheets
+from elliptope.files.paths import FilePath, as_path
+from elliptope.files.read.loading import is_array_file, read_array, read_sheets
 from elliptope.files.sheet import NUMBER, WORD, Sheet
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> "pd.DataFrame":
+def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> Frame:
     """Read a symmetric matrix of at most 30,000 variables, as people save it.
 
     The matrix is found among titles and notes. It may be labelled or not, a triangle, a list of
@@ -54,7 +51,7 @@ def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | N
     return as_frame(*load_matrix(path, sheet, cell_range))
 
 
-def as_frame(values: FloatArray, labels: Labels | None) -> "pd.DataFrame":
+def as_frame(values: FloatArray, labels: Labels | None) -> Frame:
     import pandas as pd
 
     index = None if labels is None else pd.Index(labels)

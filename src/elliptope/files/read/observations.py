@@ -11,8 +11,9 @@ from elliptope.core.types import FloatArray
 from elliptope.files.cells import DASHES, ISO_DATE, typed_labels
 from elliptope.files.detect.layout import Table, find_table, without_totals
 from elliptope.files.detect.square import require_names
-from elliptope.files.loading import FilePath, as_path, is_array_file, read_array, read_sheets, require_variables
-from elliptope.files.sheet import MARKER, NUMBER, WORD, Sheet
+from elliptope.files.paths import FilePath, as_path
+from elliptope.files.read.loading import is_array_file, read_array, read_sheets
+from elliptope.files.sheet import MARKER, NUMBER, WORD, Sheet, require_variables
 
 
 def read_data(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> pd.DataFrame:

@@ -2,20 +2,16 @@
 
 import math
 import os
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import as_labels
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, Series
 from elliptope.files.cells import parse_number, typed_labels
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def read_vector(text: str) -> "FloatArray | pd.Series[Any]":
+def read_vector(text: str) -> "FloatArray | Series":
     """Read ``1,2,3``, ``Equity=1,Rates=2`` or the name of a file with one row or column, labelled or not.
 
     Labelled numbers give a Series. A plain list gives an array, and loads no pandas.
@@ -51,15 +47,16 @@ def read_vector(text: str) -> "FloatArray | pd.Series[Any]":
     return _series(np.array(values), names, repr(text))
 
 
-def _series(values: FloatArray, names: list[str], source: str) -> "pd.Series[Any]":
+def _series(values: FloatArray, names: list[str], source: str) -> Series:
     import pandas as pd
 
     return pd.Series(values, index=pd.Index(as_labels(typed_labels(names), source)))
 
 
-def _from_file(name: str) -> "FloatArray | pd.Series[Any]":
+def _from_file(name: str) -> "FloatArray | Series":
     from elliptope.files.detect.layout import find_table, without_totals
-    from elliptope.files.loading import as_path, is_array_file, read_array, read_sheets
+    from elliptope.files.paths import as_path
+    from elliptope.files.read.loading import is_array_file, read_array, read_sheets
     from elliptope.files.read.observations import numbers_of, only_sheet
 
     path, names = as_path(name), None

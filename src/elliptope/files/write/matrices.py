@@ -1,31 +1,21 @@
 """Write one matrix."""
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import split_matrix
 from elliptope.core.matrices import require_finite
+from elliptope.core.types import MatrixLike
 from elliptope.files.cells import label_text, parse_number
-from elliptope.files.loading import FilePath, as_path
+from elliptope.files.paths import FilePath, as_path
 from elliptope.files.write.atomic import replacing
 from elliptope.files.write.tables import TABLE_SUFFIXES, require_suffix, row_writer
 from elliptope.runtime.devices import to_numpy
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MATRIX_SUFFIXES = (*TABLE_SUFFIXES, ".npy", ".npz")
 
 
-def _are_positions(columns: "pd.Index[Any]") -> bool:
-    import pandas as pd
-
-    return isinstance(columns, pd.RangeIndex) and columns.equals(pd.RangeIndex(len(columns)))
-
-
-def write_matrix(matrix: Any, path: FilePath) -> None:
+def write_matrix(matrix: MatrixLike, path: FilePath) -> None:
     """Write a matrix so that `read_matrix` gives it back to the last digit.
 
     A failure leaves an existing file as it was. A label that looks like a formula stays text: in a
@@ -55,7 +45,7 @@ def write_matrix(matrix: Any, path: FilePath) -> None:
     if suffix in (".npy", ".npz"):
         with replacing(file) as temporary, temporary.open("wb") as stream:
             np.save(stream, values) if suffix == ".npy" else np.savez(stream, matrix=values)
-    elif labels is None or _are_positions(matrix.columns):
+    elif labels is None or _is_numbered(matrix):
         with row_writer(file, values.shape) as writer:
             writer.write_numbers(values)
     else:
@@ -67,3 +57,10 @@ def write_matrix(matrix: Any, path: FilePath) -> None:
             like_entries = any(0 < abs(parse_number(text)) < 1 for text in texts)
             writer.write_row(["label" if like_entries else None, *labels])
             writer.write_numbers(values, [[label] for label in labels])
+
+
+def _is_numbered(matrix: MatrixLike) -> bool:
+    import pandas as pd
+
+    columns = getattr(matrix, "columns", None)
+    return isinstance(columns, pd.RangeIndex) and columns.equals(pd.RangeIndex(len(columns)))

@@ -5,26 +5,22 @@ import math
 import numbers
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from elliptope.core.errors import InputError
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, Frame
 from elliptope.files.cells import escape, label_text
+from elliptope.files.paths import FilePath
 from elliptope.files.write.atomic import replacing
-
-if TYPE_CHECKING:
-    import os
-
-    import pandas as pd
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 XLSX_ROWS, XLSX_COLUMNS = 1_048_576, 16_384
 _NEEDS_QUOTES = re.compile(r'[",;|\s]')
 
 
-def require_suffix(path: "str | os.PathLike[str]", suffixes: Sequence[str]) -> str:
+def require_suffix(path: FilePath, suffixes: Sequence[str]) -> str:
     """Return the extension in lower case, which must be one of `suffixes`."""
     suffix = Path(path).suffix.lower()
     if suffix not in suffixes:
@@ -108,9 +104,7 @@ class _WorksheetWriter(RowWriter):
 
 
 @contextmanager
-def row_writer(
-    path: "str | os.PathLike[str]", shape: Sequence[int], texts: Iterable[object] = ()
-) -> Iterator[RowWriter]:
+def row_writer(path: FilePath, shape: Sequence[int], texts: Iterable[object] = ()) -> Iterator[RowWriter]:
     """Yield a writer that streams rows to `path`, which is replaced only if all goes well.
 
     `shape` counts the rows and columns to come, header included. `texts` are the labels among them:
@@ -139,19 +133,20 @@ def _worksheet(path: Path) -> Iterator[Any]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    with TemporaryDirectory(prefix=".elliptope-", dir=path.parent) as scratch:
+    with TemporaryDirectory(prefix=".elliptope-", dir=path.parent, ignore_cleanup_errors=True) as scratch:
         book = Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
-        worksheet = book.add_worksheet()
         try:
-            yield worksheet
+            yield book.add_worksheet()
             book.close()
         except FileCreateError as error:
             raise error.args[0] from error
-        finally:
-            worksheet.row_data_fh.close()
+        except Exception:  # Closing frees the scratch file, but takes too long to do after Ctrl-C.
+            with suppress(FileCreateError):
+                book.close()
+            raise
 
 
-def write_table(frame: "pd.DataFrame", path: "str | os.PathLike[str]") -> None:
+def write_table(frame: Frame, path: FilePath) -> None:
     """Write a DataFrame with its header, and with its index unless that merely counts the rows."""
     import pandas as pd
 

@@ -2,7 +2,6 @@
 
 import csv
 import datetime
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,26 +16,11 @@ from elliptope.core.errors import ElliptopeError, InputError
 from elliptope.core.labels import listing
 from elliptope.core.types import FloatArray
 from elliptope.files.cells import decimal_marks
-from elliptope.files.delimited import peek_width, read_delimited
-from elliptope.files.sheet import Sheet
+from elliptope.files.read.delimited import peek_width, read_delimited
+from elliptope.files.sheet import Sheet, require_variables
 from elliptope.runtime.memory import require_memory
 
-FilePath = str | os.PathLike[str]
-
-MAX_VARIABLES = 30_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-
-
-def as_path(path: FilePath) -> Path:
-    try:
-        return Path(path).expanduser()
-    except (TypeError, RuntimeError) as error:
-        raise InputError(f"The path must be a file name, got {path!r}.") from error
-
-
-def require_variables(count: int, path: object) -> None:
-    if count > MAX_VARIABLES:
-        raise InputError(f"{path} has {count:,} variables, and the limit is {MAX_VARIABLES:,}. Split it into groups.")
 
 
 @contextmanager

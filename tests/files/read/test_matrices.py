@@ -8,7 +8,7 @@ import xlsxwriter
 
 import elliptope as el
 
-FORMATS = Path(__file__).parent / "formats"
+FORMATS = Path(__file__).parents[1] / "formats"
 CLEAN = pd.read_csv(FORMATS / "same" / "clean.csv", index_col=0, keep_default_na=False)
 ABC = np.array([[1, 0.5, -0.25], [0.5, 1, 0.1], [-0.25, 0.1, 1]])
 NAMES, NONE = ["A", "B", "C"], [0, 1, 2]

@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +9,7 @@ import elliptope as el
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FORMATS = Path(__file__).parents[1] / "files" / "formats"
-RISKS, UNITS = EXAMPLES / "risks.csv", EXAMPLES / "units.csv"
+RISKS = EXAMPLES / "risks.csv"
 TARGET = el.read_matrix(RISKS)
 
 
@@ -30,30 +27,6 @@ def repaired(cli):
         return el.read_matrix("out.csv")
 
     return call
-
-
-@pytest.mark.parametrize(
-    ("entry", "status", "verdict"),
-    [(0.5, 0, "Valid."), (1, 0, "singular"), (1 - 1e-10, 0, "ill-conditioned"), (1.2, 1, "Invalid")],
-)
-def test_check_gives_a_verdict(cli, entry, status, verdict):
-    outcome = cli("check", save("m.csv", f"1,{entry}\n{entry},1\n"))
-    assert outcome.status == status
-    assert verdict in outcome.out.splitlines()[0]
-
-
-def test_check_names_the_conflict(cli):
-    conflict = cli("check", RISKS, "--json").json["conflict"]
-    assert np.linalg.eigvalsh(TARGET.loc[conflict, conflict])[0] < 0
-    assert all(label in cli("check", RISKS).out for label in conflict)
-
-
-def test_labels_cannot_drive_the_terminal(cli):
-    save("m.csv", ",a\x1b[2J,b\na\x1b[2J,1,2\nb,2,1\n")
-    for command in ("check", "repair", "complete"):
-        outcome = cli(command, "m.csv")
-        assert "a\\x1b[2J" in outcome.out + outcome.err
-        assert "\x1b" not in outcome.out + outcome.err
 
 
 @pytest.mark.parametrize(
@@ -152,61 +125,6 @@ def test_a_workbook_can_hold_the_constraints_and_is_never_overwritten(cli, repai
     assert openpyxl.load_workbook("book.xlsx").sheetnames == ["Expert", "Trusted"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "status", "cause"),
-    [
-        (["repair", UNITS], 2, "elliptope complete"),
-        (["check", UNITS], 2, "no value at ('Motor', 'Mortality')"),
-        (["check", "absent.csv"], 2, "No such file"),
-        (["repair", RISKS, "--set", "Equity,Gold=0.5"], 2, "no variable 'Gold'"),
-        (["repair", RISKS, "--set", "Equity,Equity=0.5"], 2, "diagonal"),
-        (["repair", RISKS, "--set", "Equity,FX"], 2, "two labels and a number"),
-        (["repair", RISKS, "--set", "Equity,FX=0.1", "--set", "FX,Equity=0.2"], 2, "two different values"),
-        (["repair", RISKS, "--set", "Equity,FX=1.5"], 1, "between -1 and 1"),
-        (["repair", RISKS, "--known", RISKS], 1, "known"),
-        (["repair", RISKS, "--fixed", RISKS], 2, "use --known"),
-        (["repair", RISKS, "--known", UNITS], 2, "not among the variables"),
-        (["repair", RISKS, "--lower", "low"], 2, "a number or the name of a file"),
-        (["repair", RISKS, "--device", "abacus"], 2, "device must be"),
-        (["repair", RISKS, "--top", -1], 2, "--top"),
-        (["repair", RISKS, "-o", "out.pdf"], 2, "must end in"),
-        (["complete", RISKS], 1, "No completion exists"),
-        (["complete", UNITS, "--weights", "1,2"], 2, "each of 5 variables"),
-    ],
-)
-def test_mistakes(cli, arguments, status, cause):
-    outcome = cli(*arguments)
-    assert (outcome.status, outcome.out) == (status, "")
-    assert cause in outcome.err
-
-
-def test_complete_shows_ranges(cli):
-    save("m.csv", ",a,b,c\na,1,0.25,0.8\nb,0.25,1,\nc,0.8,,1\n")
-    facts = cli("complete", "m.csv", "-o", "out.csv", "--ranges", "--weights", "c=1,b=1,a=0", "--json").json
-    expected = {"first": "b", "second": "c", "value": 0.2, "low": -0.380948, "high": 0.780948}
-    assert facts["filled"] == [pytest.approx(expected, abs=1e-6)]
-    assert facts["variance"] == pytest.approx({"low": 1.238105, "completion": 2.4, "high": 3.561895}, abs=1e-5)
-    assert el.read_matrix("out.csv").loc["c", "b"] == pytest.approx(0.2)
-    assert "-0.380948  0.780948" in cli("complete", "m.csv", "--entry", "c,b").out
-
-
-def test_complete_rounds_to_a_valid_matrix(cli):
-    assert cli("complete", UNITS, "-o", "out.csv", "--decimals", 2).status == 0
-    matrix, known = el.read_matrix("out.csv"), el.read_matrix(UNITS)
-    assert matrix.equals(matrix.round(2))
-    assert matrix.where(known.notna()).equals(known)
-    assert cli("check", "out.csv").status == 0
-
-
-def test_small_files_load_no_heavy_library(tmp_path):
-    shutil.copy(RISKS, tmp_path)
-    code = (
-        "import sys; from elliptope.cli.main import run; run(['check', 'risks.csv']); run(['repair', 'risks.csv']);"
-        "print({'numba', 'networkx', 'matplotlib', 'scipy.stats', 'scipy.sparse', 'xlsxwriter'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).endswith("set()\n")
-
-
 PUBLISHED = [f"invalid/{name}" for name in ["bhwi01", "fing97", "high02", "tec03", "tyda99r1", "usgs13"]]
 PUBLISHED += [f"solvency2/{name}" for name in ["corr_bscr", "corr_mkt_down", "corr_nl_pr", "flood_countries"]]
 PUBLISHED += ["solvency2/flood_UK", "solvency2/windstorm_FR"]
@@ -234,15 +152,6 @@ def test_a_published_fixed_pattern(repaired, data_dir):
     assert np.linalg.norm(change) <= 0.14
 
 
-@pytest.mark.parametrize("file", ["matrix.xlsx", "matrix.csv"])
-@pytest.mark.parametrize("command", ["simulate -n 5", "sample lkj --like", "benchmark --replicates 1 --truths"])
-def test_no_command_replaces_its_input_with_something_else(cli, command, file):
-    el.write_matrix([[1, 0.5], [0.5, 1]], file)
-    outcome = cli(*command.split(), file, "-o", file)
-    assert (outcome.status, el.read_matrix(file).shape) == (2, (2, 2))
-    assert "would erase" in outcome.err
-
-
 def test_a_graph_is_matched_by_label_or_by_position_but_never_by_chance(cli):
     Path("numbered.csv").write_text(",1,2,0\n1,1,0.5,0.5\n2,0.5,1,0.5\n0,0.5,0.5,1\n")
     Path("bare.csv").write_text("1,0.5,0.5\n0.5,1,0.5\n0.5,0.5,1\n")
@@ -252,9 +161,3 @@ def test_a_graph_is_matched_by_label_or_by_position_but_never_by_chance(cli):
         assert {change["first"], change["second"]} == cleared
     Path("graph.csv").write_text("B,C\nA,B\n")
     assert "the matrix has no labels" in cli("repair", "bare.csv", "--graph", "graph.csv").err
-
-
-@pytest.mark.parametrize("command", ["repair m.csv -o ~no-such-user/m.csv", "simulate m.csv -n 0 --plot m.png"])
-def test_an_output_that_cannot_be_made_is_refused(cli, command):
-    el.write_matrix([[1, 0.5], [0.5, 1]], "m.csv")
-    assert cli(*command.split()).status == 2

@@ -1,0 +1,109 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+import elliptope as el
+from elliptope.files.read.graphs import read_graph
+from elliptope.files.write.graphs import write_graph
+from elliptope.graphs.adjacency import as_adjacency
+
+NAMES = ["A", "B", "C"]
+
+
+def graph_of(nodes, edges):
+    graph = nx.Graph()
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from(edges)
+    return graph
+
+
+def same_graph(one, other):
+    (adjacency, labels), (expected, nodes) = as_adjacency(one), as_adjacency(other)
+    return labels == nodes and np.array_equal(adjacency, expected)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".graphml"])
+@pytest.mark.parametrize(
+    "graph",
+    [
+        graph_of(["z", "alone", "=a", "b c", "NA"], [("b c", "z"), ("=a", "NA")]),
+        graph_of(["source", "target", "é"], [("source", "target")]),
+        graph_of([f"{k:03}" for k in range(70)], [(f"{j:03}", f"{k:03}") for k in range(70) for j in range(k)]),
+        graph_of(["(alone)", "a", "b"], [("a", "b")]),
+        graph_of(["(0, 0)", "(0, 1)", "(1, 0)", "(1, 1)"], [("(0, 0)", "(0, 1)"), ("(1, 0)", "(1, 1)")]),
+        graph_of([1, 5, 7], [(7, 1)]),
+        graph_of(["a", "b", "A"], [("a", "b"), ("b", "A")]),
+        nx.empty_graph(1),
+        nx.empty_graph(3),
+        nx.path_graph(2),
+        nx.cycle_graph(4),
+    ],
+)
+def test_graphs_keep_their_nodes_and_order(tmp_path, graph, suffix):
+    (nx.write_graphml if suffix == ".graphml" else write_graph)(graph, tmp_path / f"graph{suffix}")
+    assert same_graph(read_graph(tmp_path / f"graph{suffix}"), graph)
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes"),
+    [
+        ("A,B\nB,C\n", NAMES),
+        ("From;To;Weight\nA;B;0,5\nB;C;2\nA;C;0\n", NAMES),
+        ("x,y,weight\nA,B,0.5\nB,C,2\n", NAMES),
+        ("# made by hand\nA B\nB C\nC C\n", NAMES),
+        ("A B {}\nB C {'weight': 2}\n", NAMES),
+        ("weight,source,target\n0.5,A,B\n2,B,C\n0,A,C\n", NAMES),
+        ("0.5,A,B\n2,B,C\n0,A,C\n", NAMES),
+        ("0,A,B\n1,B,C\n", NAMES),
+        (",x,y\n0,A,B\n1,B,C\n", NAMES),
+        (",source,target,weight\n0,A,B,0.5\n1,B,C,2\n2,A,C,0\n", NAMES),
+        ("seed,target,p\nA,B,0\nB,C,0.04\n", NAMES),
+        ("Source,Target,Id\nA,B,0\nB,C,1\n", NAMES),
+        ("Source,Target,Type,Id,Weight\nA,B,Undirected,0,1\nB,C,Undirected,1,1\nA,C,Undirected,2,0\n", NAMES),
+        ("from,to,weight\n(name),(name),(kg)\nA,B,1\nB,C,2\nTotal,,3\n# by hand\n", NAMES),
+        ("1.0,2.0,0.5\n2.0,10.0,0.25\n", [1, 2, 10]),
+        ("1.0e+00 2.0e+00\n2.0e+00 1.0e+01\n", [1, 2, 10]),
+        ("from,to\n-,-\n1,2\n2E+00,10\n", [1, 2, 10]),
+        ("0,12,0\n12,0,7\n0,7,0\n", [0, 1, 2]),
+        ("1,1,0\n,1,0.5\n,,1\n", [0, 1, 2]),
+        ("1,2\n0,1\n", [0, 1, 2]),
+        ("x,y\n2,3\n1,2\n", [1, 2, 3]),
+        ("0,1,0\n1,0,1\n0,1,0\n", [0, 1, 2]),
+        ("1,0.5,0\n0.5,1,0.5\n0,0.5,1\n", [0, 1, 2]),
+        ("A,B,C\n0,1,0\n1,0,1\n0,1,0\n", NAMES),
+        (",A,B,C\nA,0\nB,1,0\nC,0,1,0\n", NAMES),
+        (",A,B,C\nA,False,True,False\nB,True,False,True\nC,False,True,False\n", NAMES),
+    ],
+)
+def test_graphs_as_people_write_them(saved, text, nodes):
+    assert same_graph(read_graph(saved(text)), nx.path_graph(nodes))
+
+
+@pytest.mark.parametrize("text", ["0,1,0\n0,0,1\n0,0,0\n".replace("0,0,0", "1,0,0"), ",A,B\nA,0,1\nB,0,0\n"])
+def test_an_asymmetric_table_is_not_taken_for_edges(saved, text):
+    with pytest.raises(el.InputError, match="not symmetric"):
+        read_graph(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("from,to,weight\nname,name,kg\nA,B,1\nB,C,2\n", "cell C2 holds 'kg'"),
+        ("from,to\n1,2\nNA,3\n", "cell A3 holds 'NA'"),
+        ("A -- B\nB -- C\n", "cell C1 holds 'B'"),
+        ("1,0,0.5\n,1,x\n,,1\n", "cell C2 holds 'x'"),
+    ],
+)
+def test_a_row_that_is_no_edge_is_refused(saved, text, cause):
+    with pytest.raises(el.InputError, match=cause):
+        read_graph(saved(text))
+
+
+def test_bad_graphml(tmp_path):
+    path = tmp_path / "graph.graphml"
+    nx.write_graphml(nx.DiGraph([(0, 1)]), path)
+    with pytest.raises(el.InputError, match="directed"):
+        read_graph(path)
+    path.write_text("<graphml")
+    with pytest.raises(el.InputError, match="damaged"):
+        read_graph(path)

@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import elliptope as el
+
+DATA = np.array([[0.13, -1.52, 2.25], [1.41, 0.33, -0.71], [-0.62, 0.27, 0.94], [0.55, 1.18, -1.37]])
+ROWS = [",".join(map(str, row)) for row in DATA]
+DATES = ["2024-01-31", "2024-02-29", "2024-03-31", "2024-04-30"]
+NAMES = ["A", "B", "C"]
+
+
+def table(header, index=None):
+    rows = ROWS if index is None else [f"{name},{row}" for name, row in zip(index, ROWS, strict=True)]
+    return "\n".join([*filter(None, [header]), *rows]) + "\n"
+
+
+COUNTED, STAMPS = [0, 1, 2, 3], pd.to_datetime(DATES).tolist()
+OBSERVATIONS = {
+    "plain": (table("A,B,C"), NAMES, COUNTED),
+    "no header": (table(""), [0, 1, 2], COUNTED),
+    "dates": (table("date,A,B,C", DATES), NAMES, STAMPS),
+    "dates and no header": (table("", DATES), [0, 1, 2], STAMPS),
+    "dates that could be either way round": (table("day,A,B,C", ["01/02/24"] * 4), NAMES, ["01/02/24"] * 4),
+    "names": (table("who,A,B,C", ["NA", "b", "c", "SD"]), NAMES, ["NA", "b", "c", "SD"]),
+    "names last": ("A,B,C,who\n" + "".join(f"{row},x\n" for row in ROWS), NAMES, ["x"] * 4),
+    "years": (table("Year,A,B,C", [2021, 2022, 2023, 2024]), NAMES, [2021, 2022, 2023, 2024]),
+    "subjects": (table("Subject,A,B,C", [507, 103, 811, 103]), NAMES, [507, 103, 811, 103]),
+    "pandas index": (table(",A,B,C", [5, 3, 8, 1]), NAMES, [5, 3, 8, 1]),
+    "R row names": (table('"A","B","C"', ['"1"', '"2"', '"3"', '"4"']), NAMES, [1, 2, 3, 4]),
+    "tenors": (table("1,2,10"), [1, 2, 10], COUNTED),
+    "tenors and dates": (table("Date,0.1,2,10", DATES), [0.1, 2, 10], STAMPS),
+    "mixed tenors": (table("1,2,10+"), ["1", "2", "10+"], COUNTED),
+    "title, notes and total": (
+        "Returns\n\n" + table("date,A,B,C", DATES) + "Total,1,2,3\n\nSource: me\n",
+        NAMES,
+        STAMPS,
+    ),
+    "total without an index": (table("A,B,C") + "Total,2,3\n", NAMES, COUNTED),
+    "details above and below": ("By,me\nRows,4\n\n" + table("date,A,B,C", DATES) + "\nRows,4\n", NAMES, STAMPS),
+    "units": (table("date,A,B,C\n,(%),(bp),(EUR)", DATES), NAMES, STAMPS),
+    "three header rows": (table("Price,Close,Close,Close\nTicker,A,B,C\nDate,,,", DATES), NAMES, STAMPS),
+    "decimal commas": (table("A,B,C").replace(",", ";").replace(".", ","), NAMES, COUNTED),
+}
+
+
+@pytest.mark.parametrize("layout", OBSERVATIONS)
+def test_observations(saved, layout):
+    text, columns, index = OBSERVATIONS[layout]
+    data = el.read_data(saved(text))
+    assert (data.columns.tolist(), data.index.tolist()) == (columns, index)
+    np.testing.assert_array_equal(data, DATA)
+
+
+def test_observations_with_gaps_and_thousands(saved):
+    data = el.read_data(saved('date,A,B,C\n2024-01-31,,,\n2024-02-29,"1,234.5",NA,\n2024-03-31,"2,000",3,\n'))
+    np.testing.assert_array_equal(data, [[np.nan] * 3, [1234.5, np.nan, np.nan], [2000, 3, np.nan]])
+    np.testing.assert_array_equal(el.read_data(saved("A;B\n1.234,5;2.000\n3;4\n")), [[1234.5, 2000], [3, 4]])
+
+
+def test_a_variable_called_time_is_not_an_index(saved):
+    assert el.read_data(saved(table("time,B,C"))).columns.tolist() == ["time", "B", "C"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (table("A,B,A"), "'A' is repeated, in cells A1 and C1"),
+        (table("A,,C"), "cell B1 has no label"),
+        (table("A,B,C").replace("0.33", "about 3"), "cell B3 holds 'about 3'"),
+        (table("").replace("-1.52", "#REF!"), "cell B1 holds '#REF!'"),
+        (table("A,B,C").replace(ROWS[0], "#N/A,#N/A,#N/A"), "cell A2 holds '#N/A'"),
+        (table("A,B,C") + "#N/A,#N/A,#N/A\n", "cell A6 holds '#N/A'"),
+        ("A,B\n1,#REF!\n2,#REF!\n", "cell B2 holds '#REF!'"),
+        ('A,B\n1.5x,1\n2,"1,234"\n3,"2,345"\n'.replace("1.5x", "1"), "cell B3 .* decimals or thousands"),
+        ("A,B\n1,5 kg\n2,7 kg\n", "cell B2 holds '5 kg'"),
+        (table("A,B,C\nkg,m,s"), "cell A2 holds 'kg'"),
+    ],
+)
+def test_bad_observations(saved, text, cause):
+    with pytest.raises(el.InputError, match=cause):
+        el.read_data(saved(text))
+
+
+def test_real_observations_read_as_pandas_reads_them(data_dir):
+    path = data_dir / "returns" / "stock_prices.csv"
+    pd.testing.assert_frame_equal(el.read_data(path), pd.read_csv(path, index_col=0, parse_dates=True))
