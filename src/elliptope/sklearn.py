@@ -6,10 +6,11 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import is_frame
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, MatrixLike, VectorLike
 from elliptope.estimation.fit import fit, fit_copula
 from elliptope.estimation.likelihood import log_likelihoods
 from elliptope.estimation.observations import per_variable
+from elliptope.estimation.result import FitResult
 from elliptope.runtime.extras import needs_extra
 
 with needs_extra("sklearn", "elliptope.sklearn"):
@@ -43,17 +44,19 @@ class CorrelationMLE(BaseEstimator):  # type: ignore[misc]
     0.6
     """
 
-    def __init__(self, *, mean: Any = None, sd: Any = None, check_scale: bool = True) -> None:
+    def __init__(
+        self, *, mean: float | VectorLike | None = None, sd: float | VectorLike | None = None, check_scale: bool = True
+    ) -> None:
         self.mean, self.sd, self.check_scale = mean, sd, check_scale
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Fit to the rows of X. `y` is ignored."""
         if (self.mean is None) != (self.sd is None):
             raise InputError("Give both mean and sd, or neither to fit a Gaussian copula.")
         rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         data = X if is_frame(X) else rows
-        if self.mean is None:
-            self.result_ = fit_copula(data, check_scale=self.check_scale)
+        if self.mean is None or self.sd is None:
+            self.result_: FitResult[Any] = fit_copula(data, check_scale=self.check_scale)
             self._sorted: FloatArray | None = np.sort(rows.T, axis=1)
         else:
             self.result_ = fit(data, mean=self.mean, sd=self.sd, check_scale=self.check_scale)
@@ -64,7 +67,7 @@ class CorrelationMLE(BaseEstimator):  # type: ignore[misc]
         self.correlation_ = np.array(self.result_.matrix)
         return self
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: MatrixLike, y: object = None) -> float:
         """Return the mean log-likelihood of the rows of X, once standardised.
 
         For a copula, each value becomes the normal score of its rank among the training values.

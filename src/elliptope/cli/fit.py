@@ -70,7 +70,7 @@ def fit(
         protect_input(output, Path(source))
     table = (el.read_matrix if moments else el.read_data)(file, sheet=sheet, cell_range=cell_range)
     if n is not None:
-        result = el.fit_moments(table, n, check_scale=check_scale)
+        result: FitResult[Any] = el.fit_moments(table, n, check_scale=check_scale)
     elif mean is not None and sd is not None:
         result = el.fit(table, mean=_per_column(mean), sd=_per_column(sd), check_scale=check_scale)
     else:
@@ -98,7 +98,7 @@ def _per_column(text: str) -> Any:
     return values[0] if len(values) == 1 and not hasattr(values, "index") else values
 
 
-def _facts(result: "FitResult", found: "CriticalPoints | None", output: Path | None) -> dict[str, Any]:
+def _facts(result: "FitResult[Any]", found: "CriticalPoints[Any] | None", output: Path | None) -> dict[str, Any]:
     facts = {"labels": list(result.matrix.columns), "n": result.n}
     facts |= {name: getattr(result, name).to_numpy() for name in ("matrix", "stderr", "sample_correlation")}
     facts |= {name: getattr(result, name) for name in ("loglik", "proven_global", "iterations")}
@@ -110,7 +110,7 @@ def _facts(result: "FitResult", found: "CriticalPoints | None", output: Path | N
     return facts | {"output": output and str(output)}
 
 
-def _summary(result: "FitResult", copula: bool) -> list[str]:
+def _summary(result: "FitResult[Any]", copula: bool) -> list[str]:
     import numpy as np
 
     labels, estimate, sample = result.matrix.columns, result.matrix.to_numpy(), result.sample_correlation.to_numpy()
@@ -134,7 +134,7 @@ def _summary(result: "FitResult", copula: bool) -> list[str]:
     return lines + columns([header, *rows])
 
 
-def _critical_lines(found: "CriticalPoints") -> list[str]:
+def _critical_lines(found: "CriticalPoints[Any]") -> list[str]:
     import numpy as np
 
     coverage = "which is all of them" if found.complete else "and these special moments may have more"

@@ -8,18 +8,26 @@ import numpy as np
 from elliptope.core.checks import as_flag
 from elliptope.core.errors import ConvergenceError, ElliptopeError, InputError
 from elliptope.core.labels import with_labels
-from elliptope.estimation.gaussian.search import maximise, maximise_large
-from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LARGEST_DIM, LOG_DET, STEPS
+from elliptope.core.types import HostNumbers, Kind, VectorLike
+from elliptope.estimation.gaussian.search import Search
+from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LOG_DET, STEPS
 from elliptope.estimation.moments import Moments, as_moments, off_scale, refusal, require_rows
 from elliptope.estimation.observations import score_moments, standardised_moments
 from elliptope.estimation.result import FitResult
-from elliptope.runtime.devices import is_device_array, like, to_numpy
+from elliptope.runtime.devices import like, to_numpy
 from elliptope.runtime.memory import require_memory
 
 OnFailure: TypeAlias = Literal["raise", "nan"]
 
 
-def fit(data: Any, *, mean: Any, sd: Any, on_failure: OnFailure = "raise", check_scale: bool = True) -> FitResult:
+def fit(
+    data: Kind | HostNumbers,
+    *,
+    mean: float | VectorLike,
+    sd: float | VectorLike,
+    on_failure: OnFailure = "raise",
+    check_scale: bool = True,
+) -> FitResult[Kind]:
     """Estimate the correlations of Gaussian data whose means and standard deviations are known.
 
     This is `fit_moments` on S = Σxx'/n, where x = (row - mean) / sd. It is more precise than the
@@ -46,7 +54,9 @@ def fit(data: Any, *, mean: Any, sd: Any, on_failure: OnFailure = "raise", check
     return _fit(standardised_moments(to_numpy(data), mean, sd, lenient=lenient), data, lenient, check_scale)
 
 
-def fit_copula(data: Any, *, on_failure: OnFailure = "raise", check_scale: bool = True) -> FitResult:
+def fit_copula(
+    data: Kind | HostNumbers, *, on_failure: OnFailure = "raise", check_scale: bool = True
+) -> FitResult[Kind]:
     """Fit a Gaussian copula exactly, by maximum pseudo-likelihood.
 
     This is `fit_moments` on the normal scores Φ⁻¹(rank / (n + 1)), which are not rescaled. Tied
@@ -79,7 +89,9 @@ def fit_copula(data: Any, *, on_failure: OnFailure = "raise", check_scale: bool 
     return _fit(moments, data, lenient, check_scale=False, from_ranks=True)
 
 
-def fit_moments(moments: Any, n: int, *, on_failure: OnFailure = "raise", check_scale: bool = True) -> FitResult:
+def fit_moments(
+    moments: Kind | HostNumbers, n: int, *, on_failure: OnFailure = "raise", check_scale: bool = True
+) -> FitResult[Kind]:
     """Return the correlation matrix R that maximises -(n/2)(p log 2π + log det R + tr(R⁻¹S)).
 
     The answer is a local maximum, never a saddle. It is proven to be the global one by an inequality
@@ -132,7 +144,7 @@ def _is_lenient(on_failure: object) -> bool:
     return on_failure == "nan"
 
 
-def _fit(moments: Moments, model: object, lenient: bool, check_scale: bool, from_ranks: bool = False) -> FitResult:
+def _fit(moments: Moments, model: object, lenient: bool, check_scale: bool, from_ranks: bool = False) -> FitResult[Any]:
     """Fit checked moments, and return arrays of the same library as `model`."""
     stack, shape, dim = moments.stack, moments.shape, moments.stack.shape[-1]
     if (off := off_scale(moments, check_scale)).any():
@@ -140,33 +152,27 @@ def _fit(moments: Moments, model: object, lenient: bool, check_scale: bool, from
             raise _failure(moments, int(np.argmax(off)) // dim, check_scale, None)
         # The search passes over singular moments.
         stack = np.where(off[..., None].any(axis=1, keepdims=True), 0.0, stack)
-    alone = not shape and dim > LARGEST_DIM
-    if not (alone and is_device_array(model)):
-        require_memory(3 * stack.nbytes + 20 * stack.itemsize * dim**2, "This fit", "Fit less at a time.")
-    found = maximise_large(like(stack[0], model)) if alone else maximise(stack)
+    require_memory(3 * stack.nbytes + 20 * stack.itemsize * dim**2, "This fit", "Fit less at a time.")
+    found = Search(stack, None if shape else model)
 
     matrices, outcomes = found.matrices, found.outcomes
     divergences = outcomes[:, DIVERGENCE]
     if (failed := np.isnan(divergences)).any():
         if not lenient:
             index = int(np.argmax(failed))
-            raise _failure(moments, index, check_scale, matrices if alone else matrices[index])
-        matrices = matrices * math.nan if alone else np.where(failed[:, None, None], math.nan, matrices)
-        outcomes[failed, STEPS] = 0
-    if not alone:
-        matrices = like(matrices.reshape(*shape, dim, dim), model)
+            raise _failure(moments, index, check_scale, matrices[index])
+        matrices[failed], outcomes[failed, STEPS] = math.nan, 0
+    matrices = matrices.reshape(*shape, dim, dim)
     logliks = -moments.n / 2 * (divergences + outcomes[:, LOG_DET] + dim * (1 + math.log(2 * math.pi)))
-    loglik, proven, steps = (
-        like(values.reshape(shape), model) if shape else values.item()
-        for values in (logliks, found.proven, outcomes[:, STEPS].astype(np.int64))
-    )
+    fields: list[Any] = [logliks, found.proven, outcomes[:, STEPS].astype(np.int64)]
+    loglik, proven, steps = (like(values.reshape(shape), model) if shape else values.item() for values in fields)
     return FitResult(
-        matrix=with_labels(matrices, moments.labels),
+        matrix=like(with_labels(matrices, moments.labels), model),
         loglik=loglik,
         proven_global=proven,
         iterations=steps,
         n=moments.n,
-        _estimates=np.array(to_numpy(matrices)),
+        _estimates=matrices.copy(),
         _moments=moments,
         _from_ranks=from_ranks,
     )

@@ -9,13 +9,13 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import in_order
 from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import ROUNDING, as_unit_diagonal
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, MatrixLike
 from elliptope.estimation.moments import Moments, as_moments, indefinite
 
-Kind: TypeAlias = Literal["maximum", "minimum", "saddle", "degenerate"]
+PointKind: TypeAlias = Literal["maximum", "minimum", "saddle", "degenerate"]
 
 
-def loglik(matrix: Any, moments: Any, n: int) -> Any:
+def loglik(matrix: MatrixLike, moments: MatrixLike, n: int) -> float | FloatArray:
     """Return the log-likelihood -(n/2)(p log 2π + log det R + tr(R⁻¹S)), or -inf if R is not positive definite.
 
     Parameters
@@ -88,7 +88,7 @@ def derivatives(matrices: FloatArray, moments: FloatArray) -> tuple[FloatArray, 
     return (sandwich - precision)[..., i, j], paired(precision, bent) + paired(bent, precision)
 
 
-def kinds(matrices: FloatArray, moments: FloatArray, *, regular: bool = False) -> list[Kind]:
+def kinds(matrices: FloatArray, moments: FloatArray, *, regular: bool = False) -> list[PointKind]:
     """Classify a (k, p, p) stack of positive definite critical points by their Hessians.
 
     Unless the points are known to be `regular`, a curvature next to zero counts as zero.
@@ -106,7 +106,7 @@ def kinds(matrices: FloatArray, moments: FloatArray, *, regular: bool = False) -
     return [_kind(lowest, highest, 0.0 if regular else 1e-7) for lowest, highest in curvatures[:, [-1, 0]].tolist()]
 
 
-def _kind(lowest: float, highest: float, flat: float) -> Kind:
+def _kind(lowest: float, highest: float, flat: float) -> PointKind:
     if highest < -flat:
         return "maximum"
     if lowest > flat:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from elliptope.core.checks import as_floats, is_list_of_frames
 from elliptope.core.errors import InputError
-from elliptope.core.labels import align_vector, as_labels, is_frame, name_variables, split_vector
+from elliptope.core.labels import align_vector, is_frame, name_variables, split_vector
+from elliptope.core.observations import split_table, table_fault
 from elliptope.core.types import FloatArray, Labels
 from elliptope.estimation.moments import Moments, require_rows
 from elliptope.runtime.memory import require_memory
@@ -19,7 +19,6 @@ def standardised_moments(data: Any, mean: Any, sd: Any, *, lenient: bool = False
     """Return the moments of (data - mean) / sd. With `lenient`, those of a faulty table are NaN."""
     tables, moments = _read(data)
     n, dim = tables.shape[1:]
-    require_rows(n, dim)
     centres, scales = (per_variable(*pair, dim, moments.labels) for pair in [(mean, "mean"), (sd, "sd")])
     if (scales <= 0).any():
         names = name_variables(moments.labels, np.flatnonzero(scales <= 0))
@@ -96,14 +95,7 @@ def _replace_by_scores(columns: FloatArray, score_of_twice_rank: FloatArray) -> 
 
 def _read(data: Any) -> tuple[FloatArray, Moments]:
     """Return the tables as a (k, n, p) stack, and moments of zero to be filled in."""
-    first = data[0] if is_list_of_frames(data) else data
-    labels = as_labels(first.columns, "data") if is_frame(first) else None
-    try:
-        values = as_floats(data, "data")
-    except InputError:
-        for label in labels or ():
-            as_floats(first[label], f"Column {label!r} of data")
-        raise
+    values, labels = split_table(data)
     if values.ndim < 2 or 0 in values.shape[-2:]:
         raise InputError(
             f"data must be a table with a row per observation and a column per variable, got shape {values.shape}."
@@ -140,26 +132,3 @@ def _finish(moments: Moments, tables: FloatArray, data: Any, lenient: bool) -> N
             if not lenient:
                 raise InputError(f"In {moments.where(index)}, {fault}")
             stack[index] = np.nan
-
-
-def table_fault(table: FloatArray, labels: Labels | None, row_labels: Any) -> str | None:
-    """Say what keeps a table of observations from having correlations, if anything does."""
-    for faults, what in [(np.isnan(table), "missing"), (np.isinf(table), "infinite")]:
-        if faults.any():
-            rows = np.flatnonzero(faults.any(axis=1))
-            names = name_variables(labels, np.flatnonzero(faults.any(axis=0)))
-            first_row = rows[0] if row_labels is None else row_labels[rows[0]]
-            return (
-                f"column {names} has {what} values, in {len(rows)} of {len(table)} rows, "
-                f"first in row {first_row}{' (counting observations from 0)' * (str(first_row) == str(rows[0]))}. "
-                "No row is dropped for you: remove those rows, or fill them in."
-            )
-    if (constant := (table == table[0]).all(axis=0)).any():
-        names = name_variables(labels, np.flatnonzero(constant))
-        return f"column {names} is constant, so it has no correlations. Drop it."
-    seen: dict[bytes, int] = {}
-    for position, column in enumerate(table.T):
-        if (first := seen.setdefault(column.tobytes(), position)) != position:
-            copy, original = (name_variables(labels, [which]) for which in (position, first))
-            return f"column {copy} duplicates column {original}. Drop one of them."
-    return None

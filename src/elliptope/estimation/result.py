@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Generic, cast
 
 import numpy as np
 
 from elliptope.core.labels import with_labels
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.stacks import map_stack
-from elliptope.core.types import FloatArray
+from elliptope.core.types import BoolArray, FloatArray, IntArray, Kind
 from elliptope.estimation.moments import Moments
 from elliptope.runtime.devices import like
 from elliptope.runtime.progress import progress
@@ -17,19 +17,19 @@ from elliptope.runtime.threads import run_tasks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FitResult:
+class FitResult(Generic[Kind]):
     """A maximum likelihood estimate. For a stack of inputs, every field but `n` is stacked.
 
     Matrices are DataFrames for labelled input, and arrays of the input's library otherwise.
     """
 
-    matrix: Any
+    matrix: Kind
     """The estimated correlation matrix."""
-    loglik: Any
+    loglik: float | FloatArray
     """The Gaussian log-likelihood of the standardised data, or of the normal scores."""
-    proven_global: Any
+    proven_global: bool | BoolArray
     """Whether no correlation matrix is more likely. If False, this is the best local maximum that was found."""
-    iterations: Any
+    iterations: int | IntArray
     """The steps of the climb that reached `matrix`."""
     n: int
     """The number of observations."""
@@ -39,7 +39,7 @@ class FitResult:
     _from_ranks: bool = field(repr=False)
 
     @cached_property
-    def stderr(self) -> Any:
+    def stderr(self) -> Kind:
         """Asymptotic standard errors of the entries, computed on first use at a cost of p⁴ flops (p² for a copula)."""
         matrices = self._estimates
         if self._from_ranks:
@@ -49,19 +49,19 @@ class FitResult:
         return self._dress(np.sqrt(map_stack(_unit_variances, matrices, matrices.shape[-2:]) / self.n))
 
     @property
-    def moments(self) -> Any:
+    def moments(self) -> Kind:
         """The matrix S = Σxx'/n that was fitted."""
         return self._dress(self._moments.stack.copy())
 
     @property
-    def sample_correlation(self) -> Any:
+    def sample_correlation(self) -> Kind:
         """S scaled to a unit diagonal: the usual estimate, which makes no use of the known variances."""
         with np.errstate(all="ignore"):
             return self._dress(unit_diagonal(self._moments.stack))
 
-    def _dress(self, values: FloatArray) -> Any:
+    def _dress(self, values: FloatArray) -> Kind:
         values = values.reshape(self._moments.shape + values.shape[-2:])
-        return like(with_labels(values, self._moments.labels), self.matrix)
+        return cast(Kind, like(with_labels(values, self._moments.labels), self.matrix))
 
 
 def _unit_variances(stack: FloatArray) -> FloatArray:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from elliptope.core.checks import as_floats
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix, as_labels, is_frame
+from elliptope.core.labels import Matrix
 from elliptope.core.matrices import unit_diagonal
+from elliptope.core.observations import split_table, table_fault
 from elliptope.core.types import FloatArray, Labels
 from elliptope.recovery.pairs import to_pairs
 from elliptope.runtime.memory import require_memory
 
 if TYPE_CHECKING:
-    from elliptope.recovery.autocorrelation import Spectra
+    from elliptope.core.autocorrelation import Spectra
 
 FEWEST_ROWS = 3
 _LARGEST_PRECISION = 1e11  # Beyond this, what a column adds to the others is rounding error.
@@ -109,7 +109,7 @@ class Series(Table):
 
     @cached_property
     def spectra(self) -> "Spectra":
-        from elliptope.recovery.autocorrelation import Spectra
+        from elliptope.core.autocorrelation import Spectra
 
         return Spectra.of(self.columns)
 
@@ -135,13 +135,7 @@ class Series(Table):
 
 def read_rows(data: Any) -> tuple[FloatArray, Labels | None]:
     """Check the type and shape of a user's table of observations."""
-    labels = as_labels(data.columns, "data") if is_frame(data) else None
-    try:
-        rows = as_floats(data, "data")
-    except InputError:
-        for label in labels or ():
-            as_floats(data[label], f"Column {label!r} of data")
-        raise
+    rows, labels = split_table(data)
     if rows.ndim != 2 or rows.shape[0] < FEWEST_ROWS or rows.shape[1] == 0:
         raise InputError(
             f"data must be a table with a column per variable and at least {FEWEST_ROWS} rows, got shape {rows.shape}."
@@ -160,8 +154,6 @@ def checked_series(rows: FloatArray, labels: Labels | None, row_labels: Any) -> 
     with np.errstate(all="ignore"):
         series = Series(rows, labels)
     if not np.isfinite(series.correlation[0].diagonal()).all():
-        from elliptope.estimation.observations import table_fault
-
         raise InputError(f"In data, {table_fault(rows, labels, row_labels)}")
     return series
 

@@ -1,29 +1,29 @@
 """The plain Newton-Raphson iteration, kept to show how it can mislead."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Generic, Literal, TypeAlias, cast
 
 import numpy as np
 
 from elliptope.core.checks import as_count, as_positive
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix, with_labels
+from elliptope.core.labels import with_labels
 from elliptope.core.matrices import unit_diagonal
-from elliptope.core.types import FloatArray
-from elliptope.estimation.likelihood import Kind, aligned_correlations, derivatives, kinds, log_likelihoods
+from elliptope.core.types import FloatArray, Kind, MatrixLike, Numbers
+from elliptope.estimation.likelihood import PointKind, aligned_correlations, derivatives, kinds, log_likelihoods
 from elliptope.estimation.moments import single_moments
 
-Outcome: TypeAlias = Kind | Literal["not positive definite", "diverged", "no convergence"]
+Outcome: TypeAlias = PointKind | Literal["not positive definite", "diverged", "no convergence"]
 
 _LARGEST_DIM = 40
 _DIVERGED = 1e6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NewtonPath:
+class NewtonPath(Generic[Kind]):
     """The course of a Newton-Raphson iteration. It is a record, not an estimate."""
 
-    matrix: Matrix
+    matrix: Kind
     """The last iterate, which need not be a correlation matrix."""
     loglik: float
     """At the last iterate, or -inf if that is not positive definite."""
@@ -43,8 +43,14 @@ class NewtonPath:
 
 
 def newton_raphson(
-    moments: Any, n: int, start: Any = None, *, tol: float = 1e-10, max_iterations: int = 100, check_scale: bool = True
-) -> NewtonPath:
+    moments: Kind | Numbers,
+    n: int,
+    start: MatrixLike | None = None,
+    *,
+    tol: float = 1e-10,
+    max_iterations: int = 100,
+    check_scale: bool = True,
+) -> NewtonPath[Kind]:
     """Iterate r ← r - H⁻¹g on the log-likelihood, with no safeguard, as Święchowicz and Xiang did.
 
     It finds whichever critical point is near, and may leave the positive definite region. To
@@ -89,7 +95,7 @@ def newton_raphson(
     if outcome == "not positive definite" and np.isfinite(logliks[-1]):
         [outcome] = kinds(iterates[-1:], values)
     return NewtonPath(
-        matrix=with_labels(path[-1], checked.labels),
+        matrix=cast(Kind, with_labels(path[-1], checked.labels)),
         loglik=float(logliks[-1]),
         outcome=outcome,
         left_region=bool(np.isinf(logliks).any()),

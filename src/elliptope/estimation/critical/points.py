@@ -1,16 +1,16 @@
 """Every critical point of the likelihood, for up to six variables."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, cast
 
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix, with_labels
-from elliptope.core.types import FloatArray
+from elliptope.core.labels import with_labels
+from elliptope.core.types import FloatArray, Kind, Numbers
 from elliptope.estimation.critical.homotopy import SOLUTION_COUNTS, SolutionSets, correlations, solve
 from elliptope.estimation.critical.tracker import ComplexArray, pack
-from elliptope.estimation.likelihood import Kind, kinds, log_likelihoods
+from elliptope.estimation.likelihood import PointKind, kinds, log_likelihoods
 from elliptope.estimation.moments import single_moments
 from elliptope.runtime.threads import worker_count
 
@@ -18,28 +18,30 @@ _SAME_CLUSTER = 1e-2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CriticalPoint:
+class CriticalPoint(Generic[Kind]):
     """A correlation matrix at which the likelihood is stationary."""
 
-    matrix: Matrix
+    matrix: Kind
     loglik: float
-    kind: Kind
+    kind: PointKind
     """"maximum", "minimum" or "saddle", or "degenerate" where a singular Hessian leaves that open."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CriticalPoints:
+class CriticalPoints(Generic[Kind]):
     """The solutions of the likelihood equations."""
 
     solutions: ComplexArray
     """The distinct complex solutions R, with shape (k, p, p). The real ones come first, and are exactly real."""
     complete: bool
     """Whether as many distinct regular solutions were found as any moments have, so that none is missing."""
-    points: tuple[CriticalPoint, ...]
+    points: tuple[CriticalPoint[Kind], ...]
     """The real, positive definite solutions, the most likely first."""
 
 
-def critical_points(moments: Any, n: int, *, check_scale: bool = True, workers: int | None = None) -> CriticalPoints:
+def critical_points(
+    moments: Kind | Numbers, n: int, *, check_scale: bool = True, workers: int | None = None
+) -> CriticalPoints[Kind]:
     """Solve the likelihood equations R + RΛR = S, where Λ is diagonal, by homotopy continuation.
 
     For p = 2 to 6 there are 3, 15, 109, 1077 and 13695 complex solutions, and one path is followed
@@ -86,7 +88,7 @@ def critical_points(moments: Any, n: int, *, check_scale: bool = True, workers: 
     reals, logliks = reals[order], logliks[order]
     admissible = reals[np.isfinite(logliks)]
     points = tuple(
-        CriticalPoint(matrix=with_labels(matrix, checked.labels), loglik=value, kind=kind)
+        CriticalPoint(matrix=cast(Kind, with_labels(matrix, checked.labels)), loglik=value, kind=kind)
         for matrix, value, kind in zip(
             admissible, logliks.tolist(), kinds(admissible, values, regular=complete), strict=False
         )

@@ -8,37 +8,75 @@ information is the identity. So conjugate gradients need no preconditioner, howe
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError
 from elliptope.core.linalg.arrays import cholesky, inner, log_det, norm, triangular_inverse
 from elliptope.core.linalg.krylov import Descent, conjugate_gradients
+from elliptope.core.types import FloatArray
 from elliptope.estimation.gaussian.proof import CONCAVE_WITHIN
+from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LOG_DET, STEPS
+from elliptope.estimation.gaussian.starts import canonical_order
 from elliptope.estimation.moments import COLLINEAR
-from elliptope.runtime.devices import Array, like, namespace_of
+from elliptope.runtime.devices import Array, is_device_array, like, namespace_of, to_numpy
 from elliptope.runtime.progress import progress
-from elliptope.runtime.threads import stop_if_cancelled
+from elliptope.runtime.threads import run_tasks, stop_if_cancelled
 
-_TOLERANCE = 1e-10
-_FLAT = 1e-8
-"""Curvature above minus this is no way off a stationary point."""
-_PATIENCE = 80
-_MOST_STEPS = 500
+_TOLERANCE = 1e-10  # Of the whitened gradient, which is about the error in the entries.
+_FLAT = 1e-8  # Curvature above minus this is no way off a stationary point.
+_PATIENCE = 80  # Newton's method needs far fewer steps, unless it is crawling along the boundary.
+_MOST_STEPS = 500  # Only a guard against a climb that never settles.
+_FIRST_RIDGE = 1e-2  # Lifts the smallest eigenvalue to where long steps are possible. It then falls tenfold.
+_RIDGE_TOLERANCE = 1e-3  # Relative to the ridge, since the next ridge moves the maximum much further.
+_FAST_CONTRACTION = 0.6  # Scoring that shrinks its steps less than this is slower than Newton's method.
+_NEAR_ENOUGH = 1e-3  # Scoring that ends with a shorter step has beaten any other start.
+# The shares of the promised gain at which a step is taken, and at which the trust region shrinks
+# and grows: close to the usual values (Nocedal and Wright, 2006, chapter 4).
+_ACCEPTED, _POOR, _GOOD = 0.01, 0.25, 0.7
+_LOOSEST_SOLVE = 0.1  # Far from the maximum, a more exact Newton step is no better.
+_SPARE_PRODUCTS, _MOST_PRODUCTS = 20, 500  # Conjugate gradients end within p² products, but for rounding.
+_PROBE_TOLERANCE = 1e-3  # Of a random vector's share along one direction, so that the probe cannot miss it.
+_MOST_HALVINGS = 20  # A shorter step off a saddle would gain less than rounding.
+_SETTLING_STEPS = 3  # Within the noise, steps still refine the well-conditioned directions.
+_THREADED_DIM = 64  # Smaller climbs spend their time in the interpreter, where threads only queue.
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-@dataclass(frozen=True)
-class Summit:
+def climb_each(moments: FloatArray, starts: FloatArray | None, model: object = None) -> tuple[FloatArray, FloatArray]:
+    """Do what `climb_stack` does at any size, on the device of `model`. A climb that fails leaves its last iterate."""
+    matrices, outcomes = moments.copy(), np.full((len(moments), 3), math.nan)
+
+    def climb(index: int) -> None:
+        # A climb follows the Cholesky factor, so the order of the variables could decide which maximum it reaches.
+        order = np.ix_(*[canonical_order(moments[index])] * 2)
+        landscape = Landscape(like(moments[index][order], model))
+        outcomes[index, LOG_DET] = landscape.log_det
+        try:
+            if summit := landscape.climb(None if starts is None else like(starts[index][order], model)):
+                matrices[index][order] = to_numpy(summit.matrix)
+                outcomes[index, DIVERGENCE], outcomes[index, STEPS] = summit.divergence, summit.steps
+        except ConvergenceError as error:
+            matrices[index][order] = to_numpy(error.last_iterate)
+        advance(1)
+
+    with progress("Fitting", len(moments)) if len(moments) > 1 else nullcontext(lambda steps: None) as advance:
+        if len(moments) == 1:
+            climb(0)  # With all of BLAS's threads.
+        else:
+            run_tasks(climb, len(moments), 1 if is_device_array(model) or moments.shape[1] < _THREADED_DIM else None)
+    return matrices, outcomes
+
+
+class Summit(NamedTuple):
     """A local maximum."""
 
     matrix: Array
     divergence: float
     steps: int
-    whitened: Array
-    """W."""
 
 
 class Landscape:
@@ -65,7 +103,9 @@ class Landscape:
         return None if factor is None else _Point(self, matrix, factor)
 
     def climb(self, start: Array | None = None) -> Summit | None:
-        """Return a local maximum, or None if `start` is not positive definite."""
+        """Return a local maximum, or None if S or `start` is not positive definite."""
+        if math.isnan(self.log_det):
+            return None
         with progress("Climbing the likelihood", None) as advance:
             point, total = self._first_point(advance) if start is None else (self.point(start), 0)
             if point is None:
@@ -77,17 +117,17 @@ class Landscape:
                 point, steps, arrived = point.ascend(_MOST_STEPS, _TOLERANCE, advance)
         if not arrived:
             raise ConvergenceError(f"The likelihood was still rising after {total + steps} steps.", point.matrix)
-        return Summit(point.matrix, point.divergence, total + steps, point.whitened)
+        return Summit(point.matrix, point.divergence, total + steps)
 
     def _follow_ridges(self, point: "_Point", advance: Callable[[int], None]) -> "tuple[_Point, int]":
         """Solve for S + δI as δ falls. Near a singular R only short steps are possible, so travel away from it."""
-        total, ridge = 0, 1e-2
+        total, ridge = 0, _FIRST_RIDGE
         matrix = self.tidy(point.matrix / (1 + ridge)) if ridge * point.precision_trace > 1 else point.matrix
         while ridge * point.precision_trace > 1:
             smoothed = Landscape(self.moments + ridge * self.identity).point(matrix)
             if smoothed is None:
                 break
-            smoothed, steps, _ = smoothed.ascend(_PATIENCE, 1e-3 * ridge, advance)
+            smoothed, steps, _ = smoothed.ascend(_PATIENCE, _RIDGE_TOLERANCE * ridge, advance)
             matrix, total, ridge = smoothed.matrix, total + steps, ridge / 10
         return self.point(matrix) or point, total
 
@@ -102,13 +142,13 @@ class Landscape:
                 break
             scored = self.moments - (matrix * multipliers) @ matrix
             previous, change = change, norm(xp, scored - matrix)
-            if not change < 0.6 * previous:
+            if not change < _FAST_CONTRACTION * previous:
                 break
             matrix, steps = scored, steps + 1
             advance(1)
         scales = xp.sqrt(xp.linalg.diagonal(self.moments))
         point = self.point(self.tidy(matrix)) if steps else None
-        if point is not None and change < 1e-3:
+        if point is not None and change < _NEAR_ENOUGH:
             return point, steps
         sample = self.point(self.tidy(self.moments / scales / scales[:, None]))
         points = [candidate for candidate in (point, sample, self.point(self.identity)) if candidate is not None]
@@ -164,9 +204,8 @@ class _Point:
             advance(1)
             stop_if_cancelled()
             slope = norm(self.xp, point.descent)
-            # Within the noise, steps still refine the well-conditioned directions.
             settled = settled + 1 if slope <= point.noise else 0
-            if slope > tolerance and settled < 3:
+            if slope > tolerance and settled < _SETTLING_STEPS:
                 point, radius = point.trust_region_step(slope, radius)
             elif better := point.leave_saddle():
                 point, radius = better, 1.0
@@ -176,13 +215,13 @@ class _Point:
 
     def trust_region_step(self, slope: float, radius: float) -> "tuple[_Point, float]":
         """Return the next point, which is this one if the step disappoints, and the next radius."""
-        tolerance = min(0.1, max(slope, 0.1 * _TOLERANCE / slope))
+        tolerance = min(_LOOSEST_SOLVE, max(slope, 0.1 * _TOLERANCE / slope))
         found = self._newton_step(self.descent, tolerance, radius)
         step, promised = found.step, found.fall
         trial, length = self._moved(step), norm(self.xp, step)
         kept = -1.0 if trial is None else (self.divergence - trial.divergence + self.noise) / (promised + self.noise)
-        radius = length / 3 if kept < 0.25 else max(radius, 2 * length) if kept > 0.7 else radius
-        return trial if trial is not None and kept > 0.01 else self, max(radius, _TOLERANCE)
+        radius = length / 3 if kept < _POOR else max(radius, 2 * length) if kept > _GOOD else radius
+        return trial if trial is not None and kept > _ACCEPTED else self, max(radius, _TOLERANCE)
 
     def _newton_step(self, rhs: Array, tolerance: float, radius: float, damping: float = 0.0) -> Descent:
         """Solve for Newton's step, stopping at the length `radius`."""
@@ -192,7 +231,7 @@ class _Point:
             lambda direction: direction @ shifted,  # Projecting the residual makes this symmetric.
             rhs,
             tolerance,
-            20 + min(self.landscape.dim**2, 500),
+            _SPARE_PRODUCTS + min(self.landscape.dim**2, _MOST_PRODUCTS),
             project=lambda residual: self.project(residual / 2),
             radius=radius,
         )
@@ -212,8 +251,8 @@ class _Point:
         # Conjugate gradients cannot solve for a generic right-hand side without meeting any negative curvature.
         probe = np.random.default_rng(0).standard_normal((landscape.dim, landscape.dim))
         rhs = self.project(like(probe, self.matrix))
-        downhill = self._newton_step(rhs, 1e-3 / landscape.dim**2, 1e100, _FLAT).downhill
-        for halvings in range(0 if downhill is None else 20):
+        downhill = self._newton_step(rhs, _PROBE_TOLERANCE / landscape.dim**2, 1e100, _FLAT).downhill
+        for halvings in range(0 if downhill is None else _MOST_HALVINGS):
             trial = self._moved(downhill / (norm(self.xp, downhill) * 2**halvings))
             if trial is not None and trial.divergence < self.divergence - 4 * self.noise:
                 return trial

@@ -21,7 +21,11 @@ DIVERGENCE, LOG_DET, STEPS = range(3)
 """The columns of a climb's outcome. The divergence is NaN where it failed, and log det S where S is singular."""
 
 _MATRIX, _TRIAL, _FACTOR, _ROOT, _INVERSE, _PRECISION, _WHITENED, _SANDWICH, _PRODUCT = range(9)
-_MOST_STEPS = 200
+_MOST_STEPS = 200  # Only a guard: a climb that crawls is handed to `ascent`.
+_SUFFICIENT_GAIN = 0.2  # Armijo's share of the promised gain. Below 1/2, full Newton steps pass near a maximum.
+_SHORTEST_STEP = 1e-12  # A shorter step gains less than rounding.
+_WORST_CONDITION = 1e6  # The Hessian's condition number is the square of R's. Beyond this, only `ascent` is accurate.
+_LAST_DECREMENT = 1e-14  # The error is about its root, and one more step squares that.
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -106,10 +110,10 @@ def _climb(work: FloatArray, system: FloatArray, log_det: float) -> tuple[float,
                     work[_TRIAL, i, j] = work[_TRIAL, j, i] = work[_MATRIX, i, j] + move
                     a += 1
             value = _evaluate(work) - log_det
-            if value <= divergence - 0.2 * length * decrement + noise:
+            if value <= divergence - _SUFFICIENT_GAIN * length * decrement + noise:
                 break
             length *= 0.5
-            if length < 1e-12:
+            if length < _SHORTEST_STEP:
                 return math.nan, steps
         divergence = value
         for i in range(dim):
@@ -126,10 +130,9 @@ def _climb(work: FloatArray, system: FloatArray, log_det: float) -> tuple[float,
             decrement = _solve(system, pairs)
             if decrement >= 0:
                 break
-        # The Hessian's condition number is the square of R's. Beyond this, only `ascent` is accurate.
-        if condition > 1e6 or not decrement >= 0:
+        if condition > _WORST_CONDITION or not decrement >= 0:
             break
-        length, last = 1.0, decrement < max(1e-14, noise**2)
+        length, last = 1.0, decrement < max(_LAST_DECREMENT, noise**2)
         if last and not newton:
             break  # A saddle, or a maximum too flat to tell from one.
     return math.nan, steps

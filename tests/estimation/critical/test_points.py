@@ -45,7 +45,7 @@ def test_the_stored_solutions_are_distinct_and_regular(dim):
 
 @pytest.mark.parametrize("dim", [2, 3, 4])
 def test_monodromy_finds_the_count_without_being_told(dim):
-    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "make_start_solutions.py"))
+    script = runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "make_start_solutions.py"))
     assert len(script["monodromy"](dim, np.random.default_rng(100))[1]) == COUNTS[dim]
 
 
