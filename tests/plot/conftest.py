@@ -1,5 +1,8 @@
+import matplotlib
 import pytest
 from matplotlib.figure import Figure
+
+matplotlib.use("agg")  # Left to first use, the choice would look like a picture changing the settings.
 
 
 @pytest.fixture

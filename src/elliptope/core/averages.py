@@ -1,7 +1,7 @@
 """The weighted average correlation, and the range that it can take."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from elliptope.core.checks import as_real
 from elliptope.core.errors import InfeasibleError, InputError
 from elliptope.core.labels import align_vector, name_variables, split_dim, split_matrix
 from elliptope.core.matrices import require_finite
-from elliptope.core.types import Dim, FloatArray, Labels
+from elliptope.core.types import Dim, FloatArray, Frame, Labels, MatrixLike, VectorLike
 
 END_TOLERANCE = 5e-13
 """An average this close to an end of its range counts as that end."""
 _WIDEST_WEIGHT_RATIO = 1e12
 
 
-def as_weights(weights: Any, dim: int, labels: Labels | None) -> FloatArray:
+def as_weights(weights: VectorLike | None, dim: int, labels: Labels | None) -> FloatArray:
     """Return one positive weight per variable, in the order of `labels`. None means equal weights."""
     if dim < 2:
         raise InputError("An average correlation needs at least 2 variables, and there is 1.")
@@ -72,7 +72,8 @@ class Weighting:
             weighted = "" if self.weights.min() == 1 else " with these weights"
             raise InfeasibleError(
                 f"No correlation matrix has the average {value:.15g}. For {len(self.weights)} variables{weighted} "
-                f"it must be at least {self.lowest:.15g} and at most 1."
+                f"it must be at least {self.lowest:.15g} and at most 1.",
+                (self.lowest, 1.0),
             )
         return self.lowest if value < self.lowest + END_TOLERANCE else 1.0 if value > 1 - END_TOLERANCE else value
 
@@ -90,7 +91,11 @@ class Weighting:
         return np.asarray(np.vecdot(stack, pairs) @ np.ones(len(pairs)))
 
 
-def average_correlation(matrix: Any, weights: Any = None) -> Any:
+@overload
+def average_correlation(matrix: Frame, weights: VectorLike | None = None) -> float: ...
+@overload
+def average_correlation(matrix: Any, weights: VectorLike | None = None) -> float | FloatArray: ...
+def average_correlation(matrix: MatrixLike, weights: VectorLike | None = None) -> float | FloatArray:
     """Return the average off the diagonal, Σ σ_i σ_j C_ij / Σ σ_i σ_j over i ≠ j.
 
     Parameters
@@ -117,7 +122,7 @@ def average_correlation(matrix: Any, weights: Any = None) -> Any:
     return averages if averages.ndim else float(averages)
 
 
-def average_bounds(dim: Dim, weights: Any = None) -> tuple[float, float]:
+def average_bounds(dim: Dim, weights: VectorLike | None = None) -> tuple[float, float]:
     """Return the lowest and the highest weighted average that a correlation matrix can have.
 
     The lowest is -1 / (p - 1) for equal weights. In general it is where the weighted sum of unit

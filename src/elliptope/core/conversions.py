@@ -1,20 +1,20 @@
 """Convert covariances and rank correlations to correlations, entry by entry."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix, split_matrix, with_labels
+from elliptope.core.labels import split_matrix, with_labels
 from elliptope.core.matrices import as_unit_diagonal, first_entry, require_finite, symmetrised
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, Kind, Numbers
 from elliptope.runtime.memory import require_memory
 
 _LAST_BITS = 1e-14
 
 
-def from_covariance(matrix: Any) -> Matrix:
+def from_covariance(matrix: Kind | Numbers) -> Kind:
     """Return the correlations M[i, j] / √(M[i, i] M[j, j]) of a covariance matrix, or of a stack of them.
 
     Nothing is repaired: an indefinite covariance gives an invalid correlation matrix, and NaN stays NaN.
@@ -43,10 +43,10 @@ def from_covariance(matrix: Any) -> Matrix:
         require_finite(np.where(np.isnan(scaled), 0, scaled), "matrix", labels)
     np.einsum("...ii->...i", scaled)[...] = 1
     np.sign(scaled, out=scaled, where=(sizes > 1) & (sizes < 1 + _LAST_BITS))
-    return with_labels(symmetrised(scaled, "matrix, scaled to unit variances,", labels), labels)
+    return cast(Kind, with_labels(symmetrised(scaled, "matrix, scaled to unit variances,", labels), labels))
 
 
-def from_kendall(matrix: Any) -> Matrix:
+def from_kendall(matrix: Kind | Numbers) -> Kind:
     """Return the correlations sin(πτ/2) that give these Kendall coefficients under any elliptical law.
 
     A stack works too. Nothing is repaired: the result can be invalid even if the input is valid, and NaN
@@ -61,7 +61,7 @@ def from_kendall(matrix: Any) -> Matrix:
     return _from_ranks(matrix, "Kendall's", lambda tau: np.sin(np.pi / 2 * tau))
 
 
-def from_spearman(matrix: Any) -> Matrix:
+def from_spearman(matrix: Kind | Numbers) -> Kind:
     """Return the correlations 2 sin(πρ/6) that give these Spearman coefficients under a Gaussian copula.
 
     A stack works too. Nothing is repaired: the result can be invalid even if the input is valid, and NaN
@@ -76,7 +76,7 @@ def from_spearman(matrix: Any) -> Matrix:
     return _from_ranks(matrix, "Spearman's", lambda rho: 2 * np.sin(np.pi / 6 * rho))
 
 
-def _from_ranks(matrix: Any, whose: str, convert: Callable[[FloatArray], FloatArray]) -> Matrix:
+def _from_ranks(matrix: Kind | Numbers, whose: str, convert: Callable[[FloatArray], FloatArray]) -> Kind:
     values, labels = as_unit_diagonal(matrix, "matrix", stack=True, gaps=True)
     sizes = np.abs(values)
     if (outside := sizes > 1 + _LAST_BITS).any():
@@ -84,4 +84,4 @@ def _from_ranks(matrix: Any, whose: str, convert: Callable[[FloatArray], FloatAr
         raise InputError(f"{whose} coefficients lie between -1 and 1, but {entry} is {values[index]:.10g}. Correct it.")
     converted = convert(values)
     np.sign(values, out=converted, where=sizes >= 1)
-    return with_labels(converted, labels)
+    return cast(Kind, with_labels(converted, labels))

@@ -6,25 +6,22 @@ pandas is imported only for a caller who has passed labels.
 import sys
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
 from elliptope.core.checks import as_count, as_floats, is_list_of_frames
 from elliptope.core.errors import InputError
-from elliptope.core.types import FloatArray, Labels
+from elliptope.core.types import FloatArray, Frame, Labels, Series
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Matrix: TypeAlias = "FloatArray | pd.DataFrame"
+Matrix: TypeAlias = FloatArray | Frame
 
 
-def is_frame(value: object) -> TypeGuard["pd.DataFrame"]:
+def is_frame(value: object) -> TypeGuard[Frame]:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
 
 
-def is_series(value: object) -> TypeGuard["pd.Series[Any]"]:
+def is_series(value: object) -> TypeGuard[Series]:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Series)
 
 
@@ -159,9 +156,16 @@ def _labels_to_match(own: Labels, name: str, dim: int, labels: Labels | None) ->
 
 def with_labels(matrix: FloatArray, labels: Labels | None) -> Matrix:
     """Return a DataFrame for one matrix with labels, and otherwise the array itself."""
-    if labels is None or matrix.ndim > 2:
-        return matrix
+    table = with_columns(matrix, labels)
+    if is_frame(table):
+        table.index = table.columns
+    return table
+
+
+def with_columns(rows: FloatArray, labels: Labels | None) -> Matrix:
+    """Return a DataFrame for one table of observations with labels, and otherwise the array itself."""
+    if labels is None or rows.ndim > 2:
+        return rows
     import pandas as pd
 
-    index = pd.Index(labels)
-    return pd.DataFrame(matrix, index=index, columns=index, copy=False)
+    return pd.DataFrame(rows, columns=pd.Index(labels), copy=False)

@@ -5,24 +5,24 @@ The partial correlation of variables j and i given those before i is the cosine 
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix, split_matrix, with_labels
+from elliptope.core.labels import split_matrix, with_labels
 from elliptope.core.linalg.factors import semidefinite_root, triangular_root
 from elliptope.core.linalg.products import multiply_factors
 from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import as_unit_diagonal, first_entry
 from elliptope.core.stacks import map_stack
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, Kind, Numbers
 from elliptope.runtime.jit import kernel
 
 _STRAIGHT_ANGLE = float(np.float32(math.pi))  # Single precision rounds π up.
 
 
-def to_partials(matrix: Any) -> Matrix:
+def to_partials(matrix: Kind | Numbers) -> Kind:
     """Return the C-vine partial correlations of a matrix or a stack.
 
     Entry [j, i] below the diagonal is the correlation of variables j and i given variables 0 to
@@ -39,7 +39,7 @@ def to_partials(matrix: Any) -> Matrix:
     return _to_parameters(matrix, lambda cosines, sines: cosines)
 
 
-def to_angles(matrix: Any) -> Matrix:
+def to_angles(matrix: Kind | Numbers) -> Kind:
     """Return the polar angles, in [0, π], of the Cholesky factor of a matrix or a stack.
 
     They stand below the diagonal, with L[j, i] = cos θ[j, i] Π_{k<i} sin θ[j, k]. All other entries are 0.
@@ -53,7 +53,7 @@ def to_angles(matrix: Any) -> Matrix:
     return _to_parameters(matrix, lambda cosines, sines: np.arctan2(sines, cosines))
 
 
-def from_partials(partials: Any) -> Matrix:
+def from_partials(partials: Kind | Numbers) -> Kind:
     """Return the correlation matrix, or the stack, with these C-vine partial correlations.
 
     It reads only the entries below the diagonal, as `to_partials` gives them. Any values in [-1, 1]
@@ -69,7 +69,7 @@ def from_partials(partials: Any) -> Matrix:
     return _from_parameters(partials, "partials", angles=False)
 
 
-def from_angles(angles: Any) -> Matrix:
+def from_angles(angles: Kind | Numbers) -> Kind:
     """Return the correlation matrix, or the stack, whose Cholesky rows have these polar angles.
 
     It reads only the entries below the diagonal, which are radians in [0, π], as `to_angles` gives them.
@@ -83,7 +83,7 @@ def from_angles(angles: Any) -> Matrix:
     return _from_parameters(angles, "angles", angles=True)
 
 
-def _to_parameters(matrix: Any, combine: Callable[[FloatArray, FloatArray], FloatArray]) -> Matrix:
+def _to_parameters(matrix: Kind | Numbers, combine: Callable[[FloatArray, FloatArray], FloatArray]) -> Kind:
     values, labels = split_matrix(matrix, "matrix", stack=True)
 
     def convert(stack: FloatArray) -> FloatArray:
@@ -100,10 +100,10 @@ def _to_parameters(matrix: Any, combine: Callable[[FloatArray, FloatArray], Floa
                 raise
         return combine(*cosines_and_sines(factors))
 
-    return with_labels(map_stack(convert, values, values.shape[-2:]), labels)
+    return cast(Kind, with_labels(map_stack(convert, values, values.shape[-2:]), labels))
 
 
-def _from_parameters(parameters: Any, name: str, *, angles: bool) -> Matrix:
+def _from_parameters(parameters: Kind | Numbers, name: str, *, angles: bool) -> Kind:
     values, labels = split_matrix(parameters, name, stack=True)
     low, high = (0.0, _STRAIGHT_ANGLE) if angles else (-1.0, 1.0)
     below = np.tri(values.shape[-1], k=-1, dtype=bool)
@@ -118,7 +118,7 @@ def _from_parameters(parameters: Any, name: str, *, angles: bool) -> Matrix:
 
     if len(below) > 1 and not values[..., 1, 0].any() and not values[..., below].any() and values[..., below.T].any():
         raise InputError(f"{name} has values only above its diagonal, and they belong below it. Transpose it.")
-    return with_labels(map_stack(convert, values, below.shape), labels)
+    return cast(Kind, with_labels(map_stack(convert, values, below.shape), labels))
 
 
 def cosines_and_sines(factors: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from elliptope.core.linalg.arrays import cholesky
 from elliptope.core.linalg.blas import PLAIN, UPPER, routine
 from elliptope.core.linalg.factors import semidefinite_root, triangular_root
 from elliptope.core.matrices import as_unit_diagonal
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, MatrixLike
 from elliptope.distributions.engine.factored import FactoredDistribution
 from elliptope.distributions.engine.variates import as_shape, chi
 from elliptope.runtime.jit import kernel
@@ -54,7 +53,7 @@ class Around(FactoredDistribution):
     _factor: FloatArray
     _parameter_names = ("center", "df")
 
-    def __init__(self, center: Any, df: float, *, labels: Sequence[Hashable] | None = None) -> None:
+    def __init__(self, center: MatrixLike, df: float, *, labels: Sequence[Hashable] | None = None) -> None:
         values, own = as_unit_diagonal(center, "center")
         super().__init__((own or len(values)) if labels is None else labels)
         if self.dim != len(values) or own not in (None, self.labels):

@@ -2,17 +2,17 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
 
 import numpy as np
 
 from elliptope.core.checks import as_flag
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, with_labels
-from elliptope.core.types import Dim, FloatArray, IntArray
+from elliptope.core.types import Dim, FloatArray, IntArray, MatrixLike
 from elliptope.distributions.engine.factored import FactoredDistribution
-from elliptope.distributions.engine.trees import BetaTree, ScipyTree, Tree, as_trees
+from elliptope.distributions.engine.trees import BetaTree, ScipyLaw, ScipyTree, Tree, TreeLaw, as_trees
 from elliptope.distributions.engine.variates import cosine_and_sine, gamma_pair, permutations
 from elliptope.runtime.jit import kernel
 
@@ -52,9 +52,11 @@ class CVine(FactoredDistribution):
     permute: bool
     _trees: tuple[Tree, ...]
     _shapes: FloatArray
-    _parameter_names: ClassVar[tuple[str, ...]] = ("partials", "permute")
+    _parameter_names: tuple[str, ...] = ("partials", "permute")
 
-    def __init__(self, dim: Dim, partials: Any, *, permute: bool = False) -> None:
+    def __init__(
+        self, dim: Dim, partials: FloatArray | ScipyLaw | Sequence[float | TreeLaw], *, permute: bool = False
+    ) -> None:
         super().__init__(dim)
         self._set_trees(as_trees(partials, self.dim), permute)
 
@@ -63,7 +65,7 @@ class CVine(FactoredDistribution):
         self._set(_trees=trees, _shapes=shapes, permute=as_flag(permute, "permute"))
 
     @property
-    def partials(self) -> tuple[Any, ...]:
+    def partials(self) -> tuple[TreeLaw, ...]:
         """The law of each tree: a pair of Beta shapes, or a SciPy distribution."""
         return tuple(tree.law if isinstance(tree, ScipyTree) else tuple(tree) for tree in self._trees)
 
@@ -77,7 +79,7 @@ class CVine(FactoredDistribution):
         _vine_rows(rng, self._shapes, out)
         return permutations(rng, len(out), self.dim) if self.permute else None
 
-    def logpdf(self, matrix: Any) -> Any:
+    def logpdf(self, matrix: MatrixLike) -> float | FloatArray:
         """Return the normalised log density of a matrix or a stack, or -inf outside the support.
 
         It is Π f_k(r) (1 - r²)^(-(p - 1 - k)/2) over the partial correlations r of each tree k, with

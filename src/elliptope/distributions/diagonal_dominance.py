@@ -1,12 +1,12 @@
 """Random matrices on a graph that are valid because their diagonal dominates."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.distributions.engine.on_graph import OnGraph
+from elliptope.graphs.adjacency import GraphLike
 from elliptope.runtime.jit import kernel
 
 
@@ -35,7 +35,7 @@ class DiagonalDominance(OnGraph):
 
     _edges: IntArray
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: GraphLike) -> None:
         super().__init__(graph)
         self._set(_edges=np.argwhere(np.tril(self.graph)).astype(np.uint32))
 

@@ -12,7 +12,7 @@ import numpy as np
 from elliptope.core.checks import is_ordered
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix
-from elliptope.core.types import Dim, FloatArray, IntArray
+from elliptope.core.types import Dim, FloatArray, IntArray, VectorLike
 from elliptope.distributions.engine.averaged import AveragedDistribution
 from elliptope.distributions.engine.variates import as_shape
 from elliptope.distributions.polygon.bridge import draw_angles
@@ -60,7 +60,7 @@ class FixedAverage(AveragedDistribution):
     _parameter_names = ("average", "weights", "eta")
 
     def __init__(
-        self, dim: Dim, average: float | tuple[float, float], *, weights: Any = None, eta: float = 1.0
+        self, dim: Dim, average: float | tuple[float, float], *, weights: VectorLike | None = None, eta: float = 1.0
     ) -> None:
         super().__init__(dim, weights)
         eta = as_shape(eta, "eta")

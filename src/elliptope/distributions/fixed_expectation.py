@@ -72,7 +72,8 @@ class FixedExpectation(CVine):
         if not lowest < mean < 1 or 1 + (self.dim - 1) * mean <= 0:
             raise InfeasibleError(
                 f"The expectation {mean:.15g} is out of reach. For {self.dim} variables it must be above "
-                f"{lowest:.15g} and below 1. At those ends every draw has that average: use FixedAverage there."
+                f"{lowest:.15g} and below 1. At those ends every draw has that average: use FixedAverage there.",
+                (lowest, 1.0),
             )
         if sd is not None:
             sd = as_positive(sd, "sd")
@@ -157,7 +158,8 @@ def _trees_with_beta_a(dim: int, mean: float, a: float) -> tuple[BetaTree, ...]:
         raise InfeasibleError(
             f"With beta_a = {a:g}, the expectation {mean:g} allows at most {len(trees) + 1} variables: tree "
             f"{len(trees) + 1} would need a mean outside (-1, 1). For {dim} variables this rule reaches "
-            f"expectations from {low:g} to {high:g}. Raise beta_a, or leave it out."
+            f"expectations from {low:g} to {high:g}. Raise beta_a, or leave it out.",
+            (low, high),
         )
     return trees
 
@@ -170,6 +172,7 @@ def _trees_with_sd(dim: int, mean: float, sd: float) -> tuple[BetaTree, ...]:
         largest = _limit(lambda value: _fixed_sd_rule(mean, value), dim, 0, 1)
         raise InfeasibleError(
             f"With expectation {mean:g}, sd = {sd:g} allows at most {len(trees) + 1} variables in a C-vine. "
-            f"For {dim} variables sd can be at most {largest:g}."
+            f"For {dim} variables sd can be at most {largest:g}.",
+            (_SMALLEST_SD, largest),
         )
     return trees

@@ -1,15 +1,16 @@
 """The LKJ law conditioned on a graph's zeros."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from elliptope.core.checks import as_count
 from elliptope.core.labels import Matrix, with_labels
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, MatrixLike
 from elliptope.distributions.conditioning.chordal_zeros import ChordalZeros
 from elliptope.distributions.engine.on_graph import OnGraph
 from elliptope.distributions.engine.variates import as_shape
+from elliptope.graphs.adjacency import GraphLike
 from elliptope.graphs.elimination import perfect_order
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class GraphLKJ(OnGraph):
     _sampler: "ChordalZeros | Gibbs"
     _parameter_names = ("graph", "eta", "sweeps")
 
-    def __init__(self, graph: Any, eta: float = 1.0, *, sweeps: int | None = None) -> None:
+    def __init__(self, graph: GraphLike, eta: float = 1.0, *, sweeps: int | None = None) -> None:
         super().__init__(graph)
         sweeps = SWEEPS if sweeps is None else as_count(sweeps, "sweeps", minimum=1)
         order = perfect_order(self.graph)
@@ -91,25 +92,17 @@ class GraphLKJ(OnGraph):
         else:
             super()._draw_cholesky(rng, out)
 
-    def logpdf(self, matrix: Any) -> Any:
+    def logpdf(self, matrix: MatrixLike) -> float | FloatArray:
         """Return the normalised log density of a matrix or a stack, for a chordal graph; -inf outside the support.
 
         The reference measure is Lebesgue's on the edges' entries.
         """
-        from elliptope.core.linalg.stacked_cholesky import correlation_factors
-        from elliptope.distributions.engine.density import evaluate
+        from elliptope.distributions.engine.density import determinant_density
 
         if not isinstance(self._sampler, ChordalZeros):
             raise self._no_closed_form("normalised density")
-        log_volume, absent = self._sampler.log_volume(), ~(self.graph | np.eye(self.dim, dtype=bool))
-
-        def log_density(stack: FloatArray) -> FloatArray:
-            factors, inside = correlation_factors(stack)
-            inside &= ~np.any((stack != 0) & absent, axis=(1, 2))
-            half_log_det = np.log(np.einsum("kii->ki", factors)).sum(axis=1)
-            return np.where(inside, 2 * (self.eta - 1) * half_log_det - log_volume, -np.inf)
-
-        return evaluate(self, matrix, log_density, self.eta)
+        zeros = ~(self.graph | np.eye(self.dim, dtype=bool))
+        return determinant_density(self, matrix, self.eta, self._sampler.log_volume(), zeros)
 
     def var(self) -> Matrix:
         """Return the exact variance of each entry, for a chordal graph."""

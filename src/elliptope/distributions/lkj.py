@@ -2,14 +2,13 @@
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from elliptope.core.checks import as_count
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, with_labels
-from elliptope.core.types import Dim, FloatArray
+from elliptope.core.types import Dim, FloatArray, MatrixLike
 from elliptope.distributions.engine.factored import FactoredDistribution
 from elliptope.distributions.engine.variates import as_shape, chi
 from elliptope.runtime.jit import kernel, reduction
@@ -25,23 +24,16 @@ class _UnitVectors(FactoredDistribution):
     def _draw_factors(self, rng: np.random.Generator, out: FloatArray) -> None:
         _unit_vector_rows(rng, self.eta, out)
 
-    def logpdf(self, matrix: Any) -> Any:
+    def logpdf(self, matrix: MatrixLike) -> float | FloatArray:
         """Return the normalised log density of a matrix or a stack, or -inf outside the support.
 
         The reference measure is Lebesgue's on the entries above the diagonal.
         """
-        from elliptope.core.linalg.stacked_cholesky import correlation_factors
-        from elliptope.distributions.engine.density import evaluate
+        from elliptope.distributions.engine.density import determinant_density
 
         if self.eta <= 0:
             raise InputError(f"{self!r} draws only singular matrices, so it has no density. Use rank >= dim.")
-
-        def log_density(stack: FloatArray) -> FloatArray:
-            factors, definite = correlation_factors(stack)
-            half_log_det = np.einsum("ki->k", np.log(np.einsum("kii->ki", factors)))
-            return np.where(definite, 2 * (self.eta - 1) * half_log_det - self._log_volume, -np.inf)
-
-        return evaluate(self, matrix, log_density, self.eta)
+        return determinant_density(self, matrix, self.eta, self._log_volume)
 
     @cached_property
     def _log_volume(self) -> float:

@@ -1,12 +1,11 @@
 """Random vectors, each made orthogonal to those of its non-neighbours."""
 
-from typing import Any
-
 import numpy as np
 
 from elliptope.core.types import FloatArray
 from elliptope.distributions.conditioning.orthogonal import Orthogonal
 from elliptope.distributions.engine.on_graph import OnGraph
+from elliptope.graphs.adjacency import GraphLike
 
 
 class PartialOrthogonal(OnGraph):
@@ -34,7 +33,7 @@ class PartialOrthogonal(OnGraph):
 
     _sampler: Orthogonal
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: GraphLike) -> None:
         super().__init__(graph)
         self._set(_sampler=Orthogonal(start=np.eye(self.dim), free=self.graph.copy(), eta=0.5))
 

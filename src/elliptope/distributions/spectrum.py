@@ -1,7 +1,6 @@
 """Correlation matrices with given eigenvalues."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from elliptope.core.labels import Matrix
 from elliptope.core.linalg.blas import TRANSPOSED, UPPER, routine
 from elliptope.core.linalg.products import reorder
 from elliptope.core.matrices import ROUNDING
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, Numbers, Series
 from elliptope.distributions.engine.base import Distribution
 from elliptope.distributions.engine.variates import permutations
 from elliptope.runtime.jit import kernel, lean_helper
@@ -53,7 +52,7 @@ class Spectrum(Distribution):
     perron: bool
     _parameter_names = ("eigenvalues", "perron")
 
-    def __init__(self, eigenvalues: Any, *, perron: bool = False) -> None:
+    def __init__(self, eigenvalues: Numbers | Series, *, perron: bool = False) -> None:
         values = _as_spectrum(eigenvalues)
         super().__init__(len(values))
         self._set(eigenvalues=values, perron=as_flag(perron, "perron"))
@@ -77,7 +76,7 @@ class Spectrum(Distribution):
         return (1 - np.eye(self.dim)) * float(np.var(self.eigenvalues)) / max(self.dim - 1, 1)
 
 
-def _as_spectrum(eigenvalues: Any) -> FloatArray:
+def _as_spectrum(eigenvalues: Numbers | Series) -> FloatArray:
     """Return the eigenvalues in descending order, with a sum of exactly their number."""
     values = as_floats(eigenvalues, "eigenvalues")
     if values.ndim != 1 or not len(values):

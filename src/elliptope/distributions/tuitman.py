@@ -1,13 +1,11 @@
 """The construction of Tuitman, Vanduffel and Yao: a fixed average through random partial-sum lengths."""
 
-from typing import Any
-
 import numpy as np
 
 from elliptope.core.checks import as_flag, is_ordered
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix
-from elliptope.core.types import Dim, FloatArray, IntArray
+from elliptope.core.types import Dim, FloatArray, IntArray, VectorLike
 from elliptope.distributions.engine.averaged import AveragedDistribution
 from elliptope.distributions.engine.variates import as_shape, cosine_and_sine, gamma_pair, permutations
 from elliptope.distributions.polygon.partial_sums import COSINE, SINE, WEIGHT, rows_from_steps
@@ -56,7 +54,7 @@ class Tuitman(AveragedDistribution):
         dim: Dim,
         average: float,
         *,
-        weights: Any = None,
+        weights: VectorLike | None = None,
         lengths: tuple[float, float] = (1, 1),
         permute: bool = False,
     ) -> None:

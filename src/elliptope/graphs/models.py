@@ -6,7 +6,6 @@ reach one only on average, so those models are built here.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -14,10 +13,9 @@ import numpy as np
 from elliptope.core.checks import as_count, as_generator, as_positive, as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import split_dim
-from elliptope.core.types import BoolArray, Dim, Seed
+from elliptope.core.types import BoolArray, Dim, Graph, Seed
+from elliptope.graphs.adjacency import require_room
 from elliptope.runtime.memory import require_memory
-
-Graph: TypeAlias = "nx.Graph[Any]"
 
 _BYTES_PER_EDGE = 250  # Measured on NetworkX's dictionaries.
 
@@ -90,7 +88,7 @@ def watts_strogatz(dim: Dim, density: float, *, rng: Seed = None, rewire: float 
     [(0, 1), (0, 4), (1, 2), (2, 3), (3, 4)]
     """
     nodes, edges = _nodes_and_edges(dim, density, "A Watts-Strogatz graph", fewest=lambda p: p)
-    p, rng, rewire = len(nodes), as_generator(rng), _as_share(rewire, "rewire")
+    p, rng, rewire = len(nodes), as_generator(rng), as_share(rewire, "rewire")
     # Pair number n starts at node n mod p and spans 1 + n // p steps of the ring.
     whole_rings = edges - edges % p
     next_ring = min(p, p * (p - 1) // 2 - whole_rings)
@@ -183,7 +181,7 @@ MODELS: Mapping[str, Callable[..., Graph]] = MappingProxyType(
 """The models by their function's name."""
 
 
-def _as_share(value: float, name: str) -> float:
+def as_share(value: float, name: str) -> float:
     share = as_real(value, name)
     if not 0 <= share <= 1:
         raise InputError(f"{name} must be from 0 to 1, got {share:g}.")
@@ -197,8 +195,8 @@ def _nodes_and_edges(
     p, labels = split_dim(dim)
     if None in (labels or ()):
         raise InputError("None cannot be a node of a graph. Give that variable a name.")
-    require_memory(8 * p**2, f"One matrix for a graph of {p} nodes", "Use fewer nodes.")
-    pairs, density = p * (p - 1) // 2, _as_share(density, "density")
+    require_room(p)
+    pairs, density = p * (p - 1) // 2, as_share(density, "density")
     edges, needed = round(density * pairs), min(fewest(p), pairs)
     if edges < needed:
         raise InputError(

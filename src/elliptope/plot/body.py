@@ -13,9 +13,9 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
 from elliptope.core.checks import as_count, as_floats
 from elliptope.core.errors import InputError
-from elliptope.core.types import FloatArray
+from elliptope.core.types import Dim, FloatArray, Numbers
 from elliptope.plot.canvas import COLOURS, line_style, new_figure
-from elliptope.plot.inputs import as_levels, named_draws
+from elliptope.plot.inputs import NamedDraws, as_levels, named_draws
 from elliptope.plot.text import entry_name, legend, plain
 
 _ROWS, _COLUMNS = np.triu_indices(3, 1)
@@ -23,11 +23,11 @@ _CORNERS = [(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
 
 
 def elliptope(
-    draws: Any = None,
+    draws: NamedDraws | None = None,
     *,
-    averages: Any = (),
-    slices: Any = (),
-    labels: Any = None,
+    averages: float | Numbers = (),
+    slices: float | Numbers = (),
+    labels: Dim | None = None,
     view: tuple[float, float] = (18, -32),
     max_points: int = 3000,
     ax: Axes3D | None = None,

@@ -1,7 +1,6 @@
 """How the entries of a stack of draws, and their average, are distributed."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,9 +11,9 @@ from matplotlib.lines import Line2D
 from elliptope.core.averages import Weighting, as_weights
 from elliptope.core.checks import as_count, as_real
 from elliptope.core.errors import InputError
-from elliptope.core.types import FloatArray
+from elliptope.core.types import Dim, FloatArray, MatrixLike, VectorLike
 from elliptope.plot.canvas import COLOURS, flat_axes, line_style, open_frame
-from elliptope.plot.inputs import as_draws, as_entries, named_draws
+from elliptope.plot.inputs import Entries, NamedDraws, as_draws, as_entries, named_draws
 from elliptope.plot.text import entry_name, legend, plain
 
 _MOST_CURVES, _MOST_BOXES, _MOST_BINS = 10, 28, 10_000
@@ -24,7 +23,12 @@ _CONSTANT = 1e-7
 
 
 def marginals(
-    draws: Any, *, entries: Any = None, labels: Any = None, bins: int | None = None, ax: Axes | None = None
+    draws: MatrixLike,
+    *,
+    entries: Entries | None = None,
+    labels: Dim | None = None,
+    bins: int | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the density of each entry, as a histogram. An entry that never varies is a vertical line.
 
@@ -52,7 +56,7 @@ def marginals(
     return ax
 
 
-def pooled(draws: Any, *, nonzero: bool = False, bins: int | None = None, ax: Axes | None = None) -> Axes:
+def pooled(draws: NamedDraws, *, nonzero: bool = False, bins: int | None = None, ax: Axes | None = None) -> Axes:
     """Draw the density of all entries off the diagonal together, for one law or several.
 
     Parameters
@@ -83,11 +87,11 @@ def pooled(draws: Any, *, nonzero: bool = False, bins: int | None = None, ax: Ax
 
 
 def averages(
-    draws: Any,
+    draws: NamedDraws,
     *,
-    weights: Any = None,
+    weights: VectorLike | None = None,
     target: float | None = None,
-    labels: Any = None,
+    labels: Dim | None = None,
     bins: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -127,7 +131,9 @@ def averages(
     return ax
 
 
-def boxes(draws: Any, *, entries: Any = None, labels: Any = None, ax: Axes | None = None) -> Axes:
+def boxes(
+    draws: MatrixLike, *, entries: Entries | None = None, labels: Dim | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a box for each entry: its median and quartiles, with whiskers to its least and greatest value.
 
     Parameters
@@ -165,7 +171,9 @@ def boxes(draws: Any, *, entries: Any = None, labels: Any = None, ax: Axes | Non
     return ax
 
 
-def _entry_series(draws: Any, entries: Any, labels: Any, most: int) -> tuple[list[tuple[str, FloatArray]], str]:
+def _entry_series(
+    draws: MatrixLike, entries: Entries | None, labels: Dim | None, most: int
+) -> tuple[list[tuple[str, FloatArray]], str]:
     """Return the chosen entries' names and values, and a note if the choice was ours."""
     stack, labels = as_draws(draws, labels)
     rows, columns = np.triu_indices(stack.shape[-1], 1)

@@ -1,7 +1,6 @@
 """A matrix, or the change from one matrix to another, as coloured cells."""
 
 import math
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +9,7 @@ from matplotlib.colors import Colormap
 from elliptope.core.errors import InputError
 from elliptope.core.labels import align_matrix, split_matrix
 from elliptope.core.matrices import first_entry
-from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.core.types import BoolArray, FloatArray, Labels, MatrixLike
 from elliptope.plot.canvas import CHANGE_MAP, CORRELATION_MAP, colour_bar, flat_axes, side_in_points
 from elliptope.plot.text import plain, variable_names
 
@@ -19,7 +18,9 @@ _LARGEST_VALUE = 1e100
 _NO_CHANGE = 1e-12
 
 
-def heatmap(matrix: Any, *, highlight: Any = None, annotate: bool | None = None, ax: Axes | None = None) -> Axes:
+def heatmap(
+    matrix: MatrixLike, *, highlight: MatrixLike | None = None, annotate: bool | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a matrix with red for positive entries, blue for negative ones and grey for gaps.
 
     The scale runs from -1 to 1, or further if an entry does. Above 500 variables, neighbouring cells are averaged.
@@ -50,7 +51,7 @@ def heatmap(matrix: Any, *, highlight: Any = None, annotate: bool | None = None,
     return ax
 
 
-def changes(before: Any, after: Any, *, annotate: bool | None = None, ax: Axes | None = None) -> Axes:
+def changes(before: MatrixLike, after: MatrixLike, *, annotate: bool | None = None, ax: Axes | None = None) -> Axes:
     """Draw ``after - before``, with orange for a rise and purple for a fall, scaled to the largest change.
 
     Above 500 variables, a cell shows the largest change among its neighbours, so that none is lost to sight.
@@ -81,7 +82,7 @@ def changes(before: Any, after: Any, *, annotate: bool | None = None, ax: Axes |
     )
 
 
-def drawable(matrix: Any, name: str) -> tuple[FloatArray, Labels | None]:
+def drawable(matrix: MatrixLike, name: str) -> tuple[FloatArray, Labels | None]:
     """Return a square array, perhaps with gaps, that a colour scale can span, and its labels."""
     values, labels = split_matrix(matrix, name)
     if (faults := np.abs(values) > _LARGEST_VALUE).any():

@@ -1,7 +1,7 @@
 """Check the draws and the entries that a picture is asked to show."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,11 +9,16 @@ from elliptope.core.checks import as_floats
 from elliptope.core.errors import InputError
 from elliptope.core.labels import in_order, listing, split_dim, split_matrix
 from elliptope.core.matrices import ROUNDING, first_entry, require_finite
-from elliptope.core.types import FloatArray, Labels
+from elliptope.core.types import Dim, FloatArray, Labels, MatrixLike, Numbers
 from elliptope.plot.text import shown
 
+NamedDraws: TypeAlias = MatrixLike | Mapping[Any, MatrixLike]
+"""A stack of matrices, or several under their names."""
+Entries: TypeAlias = Iterable[Iterable[Hashable]]
+"""Pairs of variables."""
 
-def as_draws(draws: Any, labels: Any = None, name: str = "draws") -> tuple[FloatArray, Labels | None]:
+
+def as_draws(draws: MatrixLike, labels: Dim | None = None, name: str = "draws") -> tuple[FloatArray, Labels | None]:
     """Return one matrix or a stack as an (n, p, p) array, which must not be written to, and its labels."""
     if hasattr(draws, "sample_cholesky"):
         raise InputError(f"{name} is a distribution. Pass its draws, such as law.sample(1000).")
@@ -32,7 +37,7 @@ def as_draws(draws: Any, labels: Any = None, name: str = "draws") -> tuple[Float
     return in_order(values, own, labels, name).reshape(-1, dim, dim), labels or own
 
 
-def named_draws(draws: Any, labels: Any = None) -> tuple[list[tuple[str, FloatArray]], Labels | None]:
+def named_draws(draws: NamedDraws, labels: Dim | None = None) -> tuple[list[tuple[str, FloatArray]], Labels | None]:
     """Return the stacks of a mapping with their names, or a lone stack with an empty name, and the labels."""
     if not isinstance(draws, Mapping):
         stack, labels = as_draws(draws, labels)
@@ -43,7 +48,7 @@ def named_draws(draws: Any, labels: Any = None) -> tuple[list[tuple[str, FloatAr
     return [(name, stack) for name, stack, _ in checked], checked[0][2]
 
 
-def as_entries(entries: Any, dim: int, labels: Labels | None) -> list[tuple[int, int]]:
+def as_entries(entries: Entries, dim: int, labels: Labels | None) -> list[tuple[int, int]]:
     """Return the positions of pairs of variables, which are named by label if there are labels."""
     position = {label: index for index, label in enumerate(labels or range(dim))}
     try:
@@ -57,7 +62,7 @@ def as_entries(entries: Any, dim: int, labels: Labels | None) -> list[tuple[int,
     return pairs
 
 
-def as_levels(values: Any, name: str, low: float, high: float) -> list[float]:
+def as_levels(values: float | Numbers, name: str, low: float, high: float) -> list[float]:
     """Return one number or several, each from `low` to `high`."""
     levels = as_floats(values, name).ravel()
     if not ((low <= levels) & (levels <= high)).all():

@@ -1,26 +1,30 @@
 """A graph, with its edges coloured by their correlations."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
+from numpy.typing import NDArray
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import split_matrix
 from elliptope.core.matrices import require_finite
-from elliptope.core.types import BoolArray, FloatArray, Labels
-from elliptope.graphs.adjacency import as_adjacency
+from elliptope.core.types import BoolArray, FloatArray, IntArray, Labels, MatrixLike
+from elliptope.graphs.adjacency import GraphLike, as_adjacency
 from elliptope.plot.canvas import CORRELATION_MAP, flat_axes, new_figure
 from elliptope.plot.heatmaps import drawable, heatmap
 from elliptope.plot.text import plain, variable_names
 
+AxesPair: TypeAlias = Sequence[Axes] | NDArray[Any]
+
 _MOST_NAMED, _MOST_EDGES, _LARGEST_SPRING = 30, 50_000, 200
 
 
-def graph(network: Any, *, layout: str = "spring", ax: Axes | None = None) -> Axes:
+def graph(network: GraphLike, *, layout: str = "spring", ax: Axes | None = None) -> Axes:
     """Draw a graph. A correlation matrix gives an edge for each non-zero entry, in the colours of `heatmap`.
 
     Parameters
@@ -42,7 +46,7 @@ def graph(network: Any, *, layout: str = "spring", ax: Axes | None = None) -> Ax
     return _draw_network(flat_axes(ax, 5, 5), *checked, layout)
 
 
-def graph_and_matrix(matrix: Any, *, layout: str = "spring", ax: Any = None) -> Any:
+def graph_and_matrix(matrix: MatrixLike, *, layout: str = "spring", ax: AxesPair | None = None) -> AxesPair:
     """Draw the graph of a matrix's non-zero entries beside its heat map, on one colour scale.
 
     Parameters
@@ -122,7 +126,7 @@ def _draw_network(
     return ax
 
 
-def _places(dim: int, edges: Any, *, spring: bool) -> FloatArray:
+def _places(dim: int, edges: IntArray, *, spring: bool) -> FloatArray:
     """Return the nodes' positions in [-1, 1]², with no randomness."""
     turns = 2 * np.pi * np.arange(dim) / dim
     circle = np.column_stack([np.sin(turns), np.cos(turns)])

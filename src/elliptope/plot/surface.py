@@ -10,25 +10,25 @@ from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 
 from elliptope.core.errors import InputError
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, MatrixLike
 from elliptope.estimation.critical.naive_newton import NewtonPath, newton_raphson
 from elliptope.estimation.critical.points import critical_points
 from elliptope.estimation.likelihood import log_likelihoods
 from elliptope.estimation.moments import single_moments
 from elliptope.plot.canvas import COLOURS, colour_bar, flat_axes, open_frame
-from elliptope.plot.inputs import as_entries, as_levels
+from elliptope.plot.inputs import Entries, as_entries, as_levels
 from elliptope.plot.text import entry_name, legend, plain
 
 _MARKERS = {"highest maximum": "*", "maximum": "^", "saddle": "X", "minimum": "v", "degenerate": "s"}
 
 
 def likelihood(
-    moments: Any,
+    moments: MatrixLike,
     n: int,
     *,
     newton: bool = True,
-    start: Any = None,
-    entries: Any = None,
+    start: MatrixLike | None = None,
+    entries: Entries | None = None,
     third: float | None = None,
     check_scale: bool = True,
     ax: Axes | None = None,
@@ -123,7 +123,7 @@ def _kind(kind: str, loglik: float, best: float) -> str:
     return "highest maximum" if kind == "maximum" and loglik >= best - 1e-9 * (1 + abs(best)) else kind
 
 
-def _ending(run: NewtonPath, best: float) -> str:
+def _ending(run: NewtonPath[Any], best: float) -> str:
     endings = {
         "highest maximum": "ends at the highest maximum",
         "maximum": "ends at a lower maximum",

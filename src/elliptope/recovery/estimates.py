@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from elliptope.core.labels import Matrix, positions_of, split_matrix
+from elliptope.core.labels import Matrix, in_order, split_matrix
 from elliptope.core.matrices import require_finite
 from elliptope.core.types import BoolArray, FloatArray, Labels
 from elliptope.graphs.adjacency import aligned_adjacency
@@ -52,7 +52,4 @@ def _ranking_of(graph: "nx.Graph[Any]", labels: Labels | None) -> FloatArray | N
 def _reordered(matrix: FloatArray, own: Labels | None, labels: Labels | None) -> FloatArray:
     """Align by label where both sides have the same ones, as `aligned_adjacency` does."""
     labels = labels or tuple(range(len(matrix)))
-    if own is None or own == labels or set(own) != set(labels):
-        return matrix
-    order = positions_of(labels, own, "the estimate")
-    return matrix[np.ix_(order, order)]
+    return in_order(matrix, own, labels, "the estimate") if set(own or ()) == set(labels) else matrix

@@ -1,15 +1,14 @@
 """Infer a graph from a table of observations."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from elliptope.core.labels import is_frame, with_labels
-from elliptope.core.types import IntArray
+from elliptope.core.types import IntArray, MatrixLike
 from elliptope.recovery.estimates import InferredGraph
-from elliptope.recovery.method import Decision, Method
+from elliptope.recovery.method import Decision, Method, OwnMethod
 from elliptope.recovery.pairs import from_pairs
 from elliptope.recovery.rules import p_values
 from elliptope.recovery.samples import Series, checked_series, read_rows
@@ -21,8 +20,8 @@ _SERIAL_FLOPS = 2e8  # Below this, waking BLAS's threads can cost far more than 
 
 
 def infer_graph(
-    data: Any,
-    method: str | Callable[[Any], Any] | Method,
+    data: MatrixLike,
+    method: str | OwnMethod | Method,
     *,
     alpha: float = Method.alpha,
     partial: bool = False,

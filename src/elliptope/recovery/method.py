@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,10 +12,14 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray
+from elliptope.graphs.adjacency import GraphLike
 from elliptope.recovery import rules
 from elliptope.recovery.estimates import read_estimate
 from elliptope.recovery.pairs import to_pairs
 from elliptope.recovery.samples import Samples, Table
+
+OwnMethod: TypeAlias = Callable[[Any], GraphLike]
+"""A user's function of the observations, which it gets as an array or a DataFrame."""
 
 TESTS = ("bonferroni", "holm", "bh", "by")
 THRESHOLDS = ("threshold", "proportion", "percolation")
@@ -47,7 +51,7 @@ class Method:
     'threshold(partial, threshold=0.3)'
     """
 
-    method: str | Callable[[Any], Any]
+    method: str | OwnMethod
     _: KW_ONLY
     partial: bool = False
     shrinkage: bool = False

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from elliptope.core.types import BoolArray, FloatArray
-from elliptope.graphs.adjacency import as_adjacency
+from elliptope.graphs.adjacency import GraphLike, as_adjacency
 from elliptope.recovery.estimates import read_estimate
 from elliptope.recovery.pairs import to_pairs
 
@@ -50,7 +49,7 @@ class Score:
     true_negatives: int
 
 
-def score(truth: Any, estimate: Any) -> Score:
+def score(truth: GraphLike, estimate: GraphLike) -> Score:
     """Score an estimated graph against the true one, matching nodes by label. The cost is O(p² log p).
 
     Parameters

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,9 @@ from elliptope.core.checks import as_count, as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
 from elliptope.core.types import Dim, Seed
-from elliptope.recovery.method import TESTS, THRESHOLDS, Method
+from elliptope.distributions.engine.base import Distribution
+from elliptope.graphs.adjacency import GraphLike
+from elliptope.recovery.method import TESTS, THRESHOLDS, Method, OwnMethod
 from elliptope.recovery.samples import FEWEST_ROWS
 from elliptope.recovery.table import Block, tidy_table
 from elliptope.recovery.trials import Outcomes, Trials
@@ -24,8 +26,11 @@ from elliptope.runtime.memory import require_memory
 from elliptope.runtime.progress import progress
 from elliptope.runtime.streams import Entropy, entropy_from
 from elliptope.runtime.threads import run_tasks, serial_blas, worker_count
+from elliptope.simulation.simulate import as_autocorrelation
 
 Result = TypeVar("Result")
+MethodLike: TypeAlias = str | OwnMethod | Method
+TruthLike: TypeAlias = GraphLike | Distribution
 
 _DENSITIES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _BOUNDS = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -40,9 +45,9 @@ def benchmark(
     dim: Dim | None = None,
     density: float | Sequence[float] | None = None,
     min_edge_mean: float | Sequence[float] | None = None,
-    truths: Any = None,
+    truths: TruthLike | Sequence[TruthLike] | Mapping[Any, TruthLike] | None = None,
     n: int | Sequence[int] = 1000,
-    method: Any = (*TESTS, *THRESHOLDS),
+    method: MethodLike | Sequence[MethodLike] | Mapping[Any, MethodLike] = (*TESTS, *THRESHOLDS),
     graphs: int = 1,
     replicates: int = 100,
     autocorrelation: float = 0.0,
@@ -126,9 +131,7 @@ def benchmark(
     if max(sizes) > _MOST_ROWS:
         raise InputError(f"n must be at most {_MOST_ROWS:g}. Ask for fewer observations.")
     graphs, replicates = as_count(graphs, "graphs", minimum=1), as_count(replicates, "replicates", minimum=1)
-    lag, workers = as_real(autocorrelation, "autocorrelation"), worker_count(workers)
-    if not -1 < lag < 1:
-        raise InputError(f"autocorrelation must be above -1 and below 1, got {lag:g}.")
+    lag, workers = as_autocorrelation(autocorrelation), worker_count(workers)
     rows, largest = len(cells) * graphs * len(sizes) * replicates * len(methods), max(cell.dim for cell in cells)
     if max_rows is not None and rows > as_count(max_rows, "max_rows"):
         raise InputError(

@@ -19,7 +19,7 @@ from elliptope.core.types import Dim, FloatArray, Labels
 from elliptope.distributions.engine.base import Distribution
 from elliptope.distributions.graph_projection import GraphProjection
 from elliptope.graphs.adjacency import PlainGraph, as_adjacency
-from elliptope.graphs.models import MODELS
+from elliptope.graphs.models import MODELS, as_share
 from elliptope.runtime.streams import Entropy
 
 NO_BOUND = -1.0
@@ -87,10 +87,7 @@ def model_cells(models: list[Any], dim: Dim, densities: list[float], bounds: lis
     for model in models:
         if not isinstance(model, str) or model not in MODELS:
             raise InputError(f"model must be one of {listing(MODELS)}, got {model!r}. Pass your own graphs as truths.")
-    for density in densities:
-        if not 0 <= density <= 1:
-            raise InputError(f"density must be from 0 to 1, got {density:g}.")
-    grid = itertools.product(dict.fromkeys(models), densities, bounds)
+    grid = itertools.product(dict.fromkeys(models), [as_share(each, "density") for each in densities], bounds)
     return [Cell(model, model, size, labels, density, bound) for model, density, bound in grid]
 
 

@@ -1,17 +1,17 @@
 """Gaussian observations with given correlations."""
 
 import math
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from elliptope.core.checks import as_count, as_flag, as_real
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix
+from elliptope.core.labels import with_columns
 from elliptope.core.linalg.arrays import cholesky
 from elliptope.core.linalg.factors import semidefinite_root
 from elliptope.core.matrices import as_unit_diagonal
-from elliptope.core.types import FloatArray, Seed
+from elliptope.core.types import FloatArray, Kind, Numbers, Seed
 from elliptope.runtime.jit import kernel
 from elliptope.runtime.memory import require_memory
 from elliptope.runtime.streams import entropy_from, fill_from_stream
@@ -22,7 +22,7 @@ _FEWEST_BLOCK_ROWS = 256  # With fewer, the product would wait on reading the fa
 
 
 def simulate(
-    C: Any,
+    C: Kind | Numbers,
     n: int,
     *,
     rng: Seed = None,
@@ -30,7 +30,7 @@ def simulate(
     precision: bool = False,
     autocorrelation: float = 0.0,
     workers: int | None = None,
-) -> Matrix:
+) -> Kind:
     """Draw Gaussian observations with mean 0 and covariance C.
 
     Parameters
@@ -62,10 +62,8 @@ def simulate(
     0.6
     """
     values, labels = as_unit_diagonal(C, "matrix", stack=True)
-    n, dim, lag = as_count(n, "n"), values.shape[-1], as_real(autocorrelation, "autocorrelation")
+    n, dim, lag = as_count(n, "n"), values.shape[-1], as_autocorrelation(autocorrelation)
     exact, precision = as_flag(exact, "exact"), as_flag(precision, "precision")
-    if not -1 < lag < 1:
-        raise InputError(f"autocorrelation must be above -1 and below 1, got {lag:g}.")
     if exact and n <= dim:
         raise InputError(f"exact needs more observations than variables: n must be at least {dim + 1}, got {n}.")
     require_memory(8 * n * max(values.size // dim, dim) * (1 + exact), f"{n} observations", "Simulate them in parts.")
@@ -73,11 +71,13 @@ def simulate(
     with serial_blas:
         mixing = mixing_matrices(values, precision).reshape(-1, dim, dim)
     data = _draw(mixing, n, rng, exact, lag, workers).reshape(*values.shape[:-2], n, dim)
-    if labels is None or data.ndim > 2:
-        return data
-    import pandas as pd
+    return cast(Kind, with_columns(data, labels))
 
-    return pd.DataFrame(data, columns=pd.Index(labels), copy=False)
+
+def as_autocorrelation(value: float) -> float:
+    if not -1 < (lag := as_real(value, "autocorrelation")) < 1:
+        raise InputError(f"autocorrelation must be above -1 and below 1, got {lag:g}.")
+    return lag
 
 
 def mixing_matrices(matrices: FloatArray, precision: bool) -> FloatArray:

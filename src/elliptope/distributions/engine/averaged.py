@@ -1,12 +1,10 @@
 """What the laws with a fixed weighted average share."""
 
-from typing import Any
-
 import numpy as np
 
 from elliptope.core.averages import Weighting, as_weights
 from elliptope.core.labels import Matrix, with_labels
-from elliptope.core.types import Dim, FloatArray
+from elliptope.core.types import Dim, FloatArray, VectorLike
 from elliptope.distributions.engine.factored import FactoredDistribution
 
 
@@ -16,7 +14,7 @@ class AveragedDistribution(FactoredDistribution):
     weights: FloatArray | None
     _weighting: Weighting
 
-    def __init__(self, dim: Dim, weights: Any) -> None:
+    def __init__(self, dim: Dim, weights: VectorLike | None) -> None:
         super().__init__(dim)
         values = as_weights(weights, self.dim, self.labels)
         self._set(weights=None if weights is None else values, _weighting=Weighting.of(values))

@@ -1,16 +1,19 @@
 """What every distribution offers. A law supplies only the method that fills one block of draws."""
 
+import functools
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from elliptope.core.checks import as_count
+from elliptope.core.checks import as_count, as_floats
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, listing, split_dim
-from elliptope.core.types import FloatArray, Labels, Seed
+from elliptope.core.linalg.arrays import cholesky
+from elliptope.core.linalg.factors import semidefinite_cholesky, semidefinite_root
+from elliptope.core.matrices import as_unit_diagonal
+from elliptope.core.types import Dim, FloatArray, Labels, MatrixLike, Numbers, Seed
 from elliptope.distributions.engine.blocks import Draws
 from elliptope.runtime.extras import needs_extra
 from elliptope.runtime.memory import require_memory
@@ -22,8 +25,18 @@ if TYPE_CHECKING:
 _BLOCK_ENTRIES = 2**17  # 1 MB: long enough to hide the cost of a call, short enough to stay in cache.
 
 
-class Distribution(ABC):
+class Distribution:
     """A law of random correlation matrices. Instances are immutable and picklable.
+
+    For a law of your own, subclass it and write `draw`. Seeds, threads, streaming and Dask then work as
+    for every law, and each draw is checked.
+
+    Parameters
+    ----------
+    dim : int or list of labels
+        The number of variables.
+    **parameters
+        What else defines your law. Each becomes an attribute, and is listed in `parameters`.
 
     Attributes
     ----------
@@ -35,24 +48,45 @@ class Distribution(ABC):
 
     dim: int
     labels: Labels | None
-    _parameter_names: ClassVar[tuple[str, ...]] = ()
+    _parameter_names: tuple[str, ...] = ()
     """The attributes, besides `dim`, that define the law."""
 
-    def __init__(self, dim: Any) -> None:
+    def __init__(self, dim: Dim, **parameters: object) -> None:
         dim, labels = split_dim(dim)
         require_memory(8 * dim**2, f"One matrix of {dim} variables", "Use fewer variables.")
-        self._set(dim=dim, labels=labels)
+        self._set(dim=dim, labels=labels, _parameter_names=(*self._parameter_names, *parameters), **parameters)
 
-    @abstractmethod
+    def draw(self, rng: np.random.Generator, count: int) -> Numbers:
+        """Return `count` independent matrices, with shape (count, p, p). A law of your own overrides this.
+
+        Take all randomness from `rng`, and change no shared state: several threads call this at once.
+        To use a law, call `sample` instead.
+        """
+        out = np.full((count, self.dim, self.dim), np.nan)
+        self._draw_matrices(rng, out)
+        return out
+
     def _draw_matrices(self, rng: np.random.Generator, out: FloatArray) -> None:
-        """Fill `out`, of shape (k, p, p) and not zeroed, with independent valid draws."""
+        """Fill `out`, of shape (k, p, p) and not zeroed, with independent valid draws. Our laws override this."""
+        raise InputError(f"{type(self).__name__} has no way to draw. Give it a method draw(self, rng, count).")
 
     def _draw_cholesky(self, rng: np.random.Generator, out: FloatArray) -> None:
         """Fill `out` with the lower factors of what `_draw_matrices` gives from the same stream."""
-        from elliptope.core.linalg.factors import semidefinite_cholesky
-
         self._draw_matrices(rng, out)
         out[...] = semidefinite_cholesky(out)
+
+    def _draw_checked(self, rng: np.random.Generator, out: FloatArray, *, factors: bool) -> None:
+        """Fill `out` from a law that is not ours. Rounding error is removed, and any other fault is refused."""
+        name = f"the output of {type(self).__name__}.draw"
+        drawn = as_floats(self.draw(rng, len(out)), name)
+        if drawn.shape != out.shape:
+            raise InputError(f"{type(self).__name__}.draw must return the shape {out.shape}, got {drawn.shape}.")
+        matrices = as_unit_diagonal(drawn, name, stack=True)[0]
+        if cholesky(np, matrices) is None:
+            semidefinite_root(matrices, f"In {name}, matrix")
+        np.clip(matrices, -1, 1, out=out)
+        if factors:
+            out[...] = semidefinite_cholesky(out)
 
     @property
     def _block_size(self) -> int:
@@ -75,13 +109,13 @@ class Distribution(ABC):
         -------
         ndarray of shape ``(*shape, p, p)``
         """
-        return self._sample(self._draw_matrices, shape, rng, workers)
+        return self._sample(shape, rng, workers, factors=False)
 
     def sample_cholesky(
         self, shape: int | Sequence[int] = (), *, rng: Seed = None, workers: int | None = None
     ) -> FloatArray:
         """Draw the lower Cholesky factors of the matrices that `sample` gives for the same arguments."""
-        return self._sample(self._draw_cholesky, shape, rng, workers)
+        return self._sample(shape, rng, workers, factors=True)
 
     def batches(
         self, n: int, *, rng: Seed = None, batch_size: int | None = None, workers: int | None = None
@@ -103,7 +137,7 @@ class Distribution(ABC):
 
         return lazy_array(self._run(n, rng))
 
-    def logpdf(self, matrix: Any) -> Any:
+    def logpdf(self, matrix: MatrixLike) -> float | FloatArray:
         """Return the log density of a matrix or a stack, over the entries above the diagonal."""
         raise self._no_closed_form("density")
 
@@ -118,23 +152,23 @@ class Distribution(ABC):
     def _no_closed_form(self, what: str) -> InputError:
         return InputError(f"{self!r} has no {what} in closed form. Estimate what you need from its draws.")
 
-    def _run(self, n: int, rng: Seed) -> Draws:
-        """Fix the draws of ``sample(n, rng=rng)`` without computing them."""
-        return self._draws(self._draw_matrices, as_count(n, "n"), rng)
+    def _run(self, n: int, rng: Seed, *, factors: bool = False) -> Draws:
+        """Fix the draws of ``sample(n, rng=rng)``, or their factors, without computing them."""
+        fill: DrawBlock = self._draw_cholesky if factors else self._draw_matrices
+        if not type(self).__module__.startswith("elliptope.distributions."):
+            fill = functools.partial(self._draw_checked, factors=factors)
+        return Draws(fill, self.dim, as_count(n, "n"), self._block_size, entropy_from(rng))
 
-    def _draws(self, draw_block: DrawBlock, count: int, rng: Seed) -> Draws:
-        return Draws(draw_block, self.dim, count, self._block_size, entropy_from(rng))
-
-    def _sample(self, draw_block: DrawBlock, shape: Any, rng: Seed, workers: int | None) -> FloatArray:
+    def _sample(self, shape: Any, rng: Seed, workers: int | None, *, factors: bool) -> FloatArray:
         sizes = [as_count(size, "The number of draws") for size in (shape if np.iterable(shape) else [shape])]
-        draws = self._draws(draw_block, math.prod(sizes), rng).whole(workers)
+        draws = self._run(math.prod(sizes), rng, factors=factors).whole(workers)
         try:
             return draws.reshape(*sizes, self.dim, self.dim)
         except ValueError as error:
             raise InputError(f"NumPy cannot hold draws of the shape {_brief(tuple(sizes))}: {error}.") from None
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         """The values that define this law, by name."""
         return {name: getattr(self, name) for name in ("dim", *self._parameter_names)}
 

@@ -1,21 +1,23 @@
 """Evaluate a log density on users' matrices."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import in_order, split_matrix
+from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import require_finite
 from elliptope.core.stacks import map_stack
-from elliptope.core.types import FloatArray
+from elliptope.core.types import BoolArray, FloatArray, MatrixLike
 from elliptope.distributions.engine.base import Distribution
 
 _LARGEST_POWER = 1e10
 
 
-def evaluate(law: Distribution, matrix: Any, log_density: Callable[[FloatArray], FloatArray], power: float) -> Any:
+def evaluate(
+    law: Distribution, matrix: MatrixLike, log_density: Callable[[FloatArray], FloatArray], power: float
+) -> float | FloatArray:
     """Apply `log_density`, a function of a (k, p, p) stack, to one matrix or a stack of any shape.
 
     `power` is the largest exponent in the density, which multiplies the rounding error of its log.
@@ -33,3 +35,18 @@ def evaluate(law: Distribution, matrix: Any, log_density: Callable[[FloatArray],
     if np.isneginf(densities).any():
         require_finite(values, "matrix", law.labels)
     return densities if densities.ndim else float(densities)
+
+
+def determinant_density(
+    law: Distribution, matrix: MatrixLike, eta: float, log_volume: float, zeros: BoolArray | None = None
+) -> float | FloatArray:
+    """Evaluate the log of det(C)^(eta - 1) / volume, on the matrices that have these `zeros`."""
+
+    def log_density(stack: FloatArray) -> FloatArray:
+        factors, inside = correlation_factors(stack)
+        if zeros is not None:
+            inside &= ~np.any((stack != 0) & zeros, axis=(1, 2))
+        half_log_det = np.einsum("ki->k", np.log(np.einsum("kii->ki", factors)))
+        return np.where(inside, 2 * (eta - 1) * half_log_det - log_volume, -np.inf)
+
+    return evaluate(law, matrix, log_density, eta)

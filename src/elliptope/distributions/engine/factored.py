@@ -1,6 +1,6 @@
 """Distributions that are drawn through their Cholesky factors."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from elliptope.core.types import FloatArray, IntArray
 from elliptope.distributions.engine.base import Distribution
 
 
-class FactoredDistribution(Distribution):
+class FactoredDistribution(Distribution, ABC):
     """A law that supplies factors, from which valid matrices are formed."""
 
     @abstractmethod

@@ -1,13 +1,11 @@
 """What the laws with a graph's zeros share."""
 
-from typing import Any, ClassVar
-
 import numpy as np
 
 from elliptope.core.labels import Matrix, with_labels
 from elliptope.core.types import BoolArray
 from elliptope.distributions.engine.base import Distribution
-from elliptope.graphs.adjacency import as_adjacency
+from elliptope.graphs.adjacency import GraphLike, as_adjacency
 
 
 class OnGraph(Distribution):
@@ -20,9 +18,9 @@ class OnGraph(Distribution):
     """
 
     graph: BoolArray
-    _parameter_names: ClassVar[tuple[str, ...]] = ("graph",)
+    _parameter_names: tuple[str, ...] = ("graph",)
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: GraphLike) -> None:
         adjacency, labels = as_adjacency(graph)
         super().__init__(labels or len(adjacency))
         self._set(graph=adjacency)

@@ -1,9 +1,9 @@
 """The law of the partial correlations in one tree of a C-vine: a Beta, or any SciPy distribution."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -84,7 +84,13 @@ class ScipyTree:
         return float(cubature(integrand, [0], [1], rtol=0, atol=1e-12).estimate)
 
 
+class ScipyLaw(Protocol):
+    def support(self) -> object: ...
+
+
 Tree: TypeAlias = BetaTree | ScipyTree
+TreeLaw: TypeAlias = Sequence[float] | FloatArray | ScipyLaw
+"""What a caller gives for a tree: two Beta shapes, or a SciPy distribution."""
 
 
 def as_trees(partials: Any, dim: int) -> tuple[Tree, ...]:
