@@ -1,24 +1,26 @@
 """The LKJ law conditioned on known entries and on bounds."""
 
-import contextlib
 from typing import Any
 
 import numpy as np
 
 from elliptope.core.checks import as_count
-from elliptope.core.errors import ConvergenceError, InfeasibleError
+from elliptope.core.errors import InfeasibleError
 from elliptope.core.labels import as_labels, is_frame, name_variables, split_dim, with_labels
 from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import eigenvalue_noise
-from elliptope.core.types import Dim, FloatArray, Labels
+from elliptope.core.types import Dim, FloatArray, Labels, MatrixLike
 from elliptope.distributions.conditioning.chordal_known import ChordalKnown
 from elliptope.distributions.conditioning.gibbs import Gibbs
 from elliptope.distributions.conditioning.pilot import tuned
 from elliptope.distributions.conditioning.row_sampler import RowSampler, as_row_eta
 from elliptope.distributions.engine.base import Distribution
 from elliptope.runtime.threads import serial_blas
-from elliptope.solvers.projection.constraints import read_constraints
-from elliptope.solvers.twins import Twins, merge_twins
+from elliptope.solvers.projection.constraints import Constraints, read_constraints
+from elliptope.solvers.projection.infeasibility import solved
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import solve
+from elliptope.solvers.twins import Twins
 
 _NARROW = 1.7
 """Entries confined to this many of their free standard deviations are held by their bounds, not by definiteness."""
@@ -69,16 +71,16 @@ class ConstrainedLKJ(Distribution):
     eta: float
     sweeps: int | None
     _sampler: RowSampler
-    _twins: Twins
+    _twins: Twins | None
     _parameter_names = ("lower", "upper", "eta", "sweeps")
 
     def __init__(
         self,
         dim: Dim,
         *,
-        known: Any = None,
-        lower: Any = None,
-        upper: Any = None,
+        known: MatrixLike | None = None,
+        lower: MatrixLike | float | None = None,
+        upper: MatrixLike | float | None = None,
         eta: float = 1.0,
         sweeps: int | None = None,
     ) -> None:
@@ -86,8 +88,9 @@ class ConstrainedLKJ(Distribution):
         eta = as_row_eta(eta, "ConstrainedLKJ")
         sweeps = None if sweeps is None else as_count(sweeps, "sweeps", minimum=1)
         constraints = read_constraints(self.dim, self.labels, known=known, lower=lower, upper=upper)
-        twins, low, high = merge_twins(constraints.low, constraints.high, self.labels)
-        names = tuple((self.labels or range(self.dim))[i] for i in twins.kept) if twins or self.labels else None
+        low, high, names = constraints.low, constraints.high, self.labels
+        if twins := Twins.within(low, high):
+            low, high, names = _merged(twins, low, high, names)
         with serial_blas:
             # The vectors keep their p - 1 + 2 eta dimensions when some of them coincide.
             sampler = _plan(low, high, names, eta + (self.dim - len(low)) / 2, sweeps)
@@ -110,6 +113,22 @@ def _with_adopted_labels(dim: Dim, *constraints: Any) -> Dim:
     frames = (value for value in constraints if is_frame(value) and value.shape == (size, size))
     adopted = (as_labels(frame.columns, "the constraints") for frame in frames)
     return labels or next((own for own in adopted if own != tuple(range(size))), size)
+
+
+def _merged(
+    twins: Twins, low: FloatArray, high: FloatArray, labels: Labels | None
+) -> tuple[FloatArray, FloatArray, Labels]:
+    """Return the bounds on the groups of twins, and the name of each group's first variable."""
+    low, high = twins.bounds(low, high)
+    if len(clashes := np.argwhere(low > high)):
+        pair = sorted(clashes[:1].T, key=lambda group: -len(twins.members(group)))
+        first, second = (name_variables(labels, twins.members(group).tolist()) for group in pair)
+        raise InfeasibleError(
+            f"The constraints make {' and '.join(first.rsplit(', ', 1))} perfectly correlated, yet give them "
+            f"different correlations with {'each other' if first == second else second}. Change one of them."
+        )
+    firsts = np.unique(twins.groups, return_index=True)[1].tolist()
+    return low, high, tuple(firsts if labels is None else [labels[first] for first in firsts])
 
 
 def _plan(low: FloatArray, high: FloatArray, labels: Labels | None, eta: float, sweeps: int | None) -> RowSampler:
@@ -151,20 +170,14 @@ def _within_bounds(low: FloatArray, high: FloatArray, labels: Labels | None) -> 
     smallest: FloatArray = np.clip(0.0, low, high)
     if _is_interior(smallest, 0.01):
         return smallest
-    from elliptope.solvers.nearest.nearest import nearest
-
-    def solve(floor: float | None) -> FloatArray:
-        bounds = {"lower": with_labels(low, labels), "upper": with_labels(high, labels)}
-        found = nearest(with_labels(smallest, labels), **bounds, min_eigenvalue=floor)  # type: ignore[arg-type]
-        return np.ascontiguousarray(np.clip(np.asarray(found.matrix), low, high))
-
+    problem = Problem.distance(Constraints(low, high, None, labels, ("the lower bounds", "the upper bounds")), smallest)
     for floor in (1e-2, 1e-4, 1e-6):
-        with contextlib.suppress(InfeasibleError, ConvergenceError):
-            return smallest if _is_interior(smallest, floor) else solve(floor)
-    matrix = smallest if _is_interior(smallest, 1e-10) else solve(None)
+        if (outcome := solve(problem, floor)).solved:
+            return np.ascontiguousarray(outcome.matrix)
+    matrix = smallest if _is_interior(smallest, 1e-10) else solved(solve(problem, None), problem.constraints).matrix
     if not _is_interior(matrix, 1e-10):
         raise InfeasibleError(
             "Only singular matrices meet these constraints, and they have no LKJ density. "
             "Move the known entries a little toward 0, or loosen the bounds."
         )
-    return matrix
+    return np.ascontiguousarray(matrix)

@@ -1,7 +1,5 @@
 """Random correlation matrices with a graph's zeros, by projecting a random target."""
 
-from typing import Any
-
 import numpy as np
 
 from elliptope.core.checks import as_real
@@ -10,13 +8,13 @@ from elliptope.core.labels import Matrix, positions_of
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.distributions.engine.base import Distribution
 from elliptope.distributions.engine.on_graph import OnGraph
+from elliptope.graphs.adjacency import GraphLike
 from elliptope.runtime.threads import serial_blas
 from elliptope.solvers.projection.constraints import Constraints, read_constraints, read_floor
-from elliptope.solvers.projection.infeasibility import explained
+from elliptope.solvers.projection.infeasibility import solved
+from elliptope.solvers.projection.plan import DEFAULT_FLOOR, Effort
 from elliptope.solvers.projection.problem import Problem
-from elliptope.solvers.projection.solve import DEFAULT_FLOOR, solve, solve_stack
-
-_TOL = 1e-8
+from elliptope.solvers.projection.solve import solve, solve_stack
 
 
 class GraphProjection(OnGraph):
@@ -63,7 +61,7 @@ class GraphProjection(OnGraph):
 
     def __init__(
         self,
-        graph: Any,
+        graph: GraphLike,
         *,
         min_edge_mean: float | None = None,
         min_eigenvalue: float = 0.01,
@@ -81,8 +79,9 @@ class GraphProjection(OnGraph):
         constraints = self._constraints()
         if constraints.total is not None and constraints.total.low > 0:
             # BLAS threads would go on spinning afterwards, on the cores that the draws need.
-            with serial_blas, explained(constraints, self.min_eigenvalue):
-                solve(Problem.distance(constraints, np.eye(self.dim)), self.min_eigenvalue, 1e-3)
+            with serial_blas:
+                outcome = solve(Problem.distance(constraints, np.eye(self.dim)), self.min_eigenvalue, Effort(tol=1e-3))
+                solved(outcome, constraints, self.min_eigenvalue)
 
     def _align_with(self, target: object) -> None:
         if not isinstance(target, Distribution):
@@ -116,8 +115,8 @@ class GraphProjection(OnGraph):
             targets = self.target.sample(len(out), rng=rng, workers=1)
             targets = np.ascontiguousarray(targets[:, self._target_order[:, None], self._target_order])
         constraints = self._constraints()
-        with explained(constraints, self.min_eigenvalue):
-            out[...] = solve_stack(constraints, targets, self.min_eigenvalue, _TOL)
+        outcomes = solve_stack(constraints, targets, self.min_eigenvalue)
+        out[...] = [solved(outcome, constraints, self.min_eigenvalue).matrix for outcome in outcomes]
 
     def mean(self) -> Matrix:
         """Return the exact mean of each entry: the identity, for the default target and no bound on the mean."""

@@ -1,5 +1,7 @@
 """Find a small set of variables whose correlations cannot hold together."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,21 @@ def is_invalid(eigenvalues: NDArray[np.floating[Any]]) -> bool:
     """Whether the first of these ascending eigenvalues of a unit-diagonal matrix is negative beyond rounding."""
     dim = len(eigenvalues)
     return not eigenvalues[0] >= -eigenvalue_noise(dim, min(eigenvalues[-1], dim))
+
+
+def thin_out(ranked: IntArray, conflict: Callable[[IntArray], bool], most: int) -> IntArray:
+    """Return some of the ranked variables that still conflict.
+
+    Each test is a solve. So it tries short leading sets first, and drops variables only from a set of up to `most`.
+    """
+    size = 3
+    while size < len(ranked) and not conflict(ranked[:size]):
+        size = math.ceil(1.4 * size)
+    culprits = ranked[:size]
+    for variable in culprits[::-1] if len(culprits) <= most else ():
+        if len(culprits) > 2 and conflict(others := culprits[culprits != variable]):
+            culprits = others
+    return culprits
 
 
 def find_conflict(matrix: FloatArray, eigenvalues: FloatArray, vectors: FloatArray) -> list[int]:

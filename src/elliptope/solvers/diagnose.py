@@ -9,7 +9,7 @@ import numpy as np
 
 from elliptope.core.linalg.arrays import cholesky
 from elliptope.core.matrices import as_unit_diagonal, eigenvalue_noise
-from elliptope.core.types import FloatArray
+from elliptope.core.types import FloatArray, MatrixLike
 from elliptope.runtime.devices import to_numpy
 from elliptope.solvers.conflicts import find_conflict, is_invalid
 
@@ -36,7 +36,7 @@ class Diagnosis:
     """In ascending order."""
 
 
-def diagnose(matrix: Any) -> Diagnosis:
+def diagnose(matrix: MatrixLike) -> Diagnosis:
     """Tell invalid, singular and ill-conditioned matrices apart, and name variables that conflict.
 
     An eigenvalue counts as zero within 8 max(p, 8) ε λ_max, where ε is the machine precision. The

@@ -10,17 +10,24 @@ import numpy as np
 from elliptope.core.checks import as_count
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, align_vector, is_frame, listing, split_matrix, split_vector, with_labels
-from elliptope.core.types import BoolArray, FloatArray, Labels
-from elliptope.graphs.adjacency import as_adjacency
-from elliptope.solvers.projection.constraints import read_constraints, read_floor
-from elliptope.solvers.projection.infeasibility import explained, largest_sum
+from elliptope.core.types import BoolArray, FloatArray, Labels, MatrixLike, VectorLike
+from elliptope.graphs.adjacency import GraphLike, as_adjacency
+from elliptope.graphs.elimination import components
+from elliptope.solvers.projection.constraints import Constraints, read_constraints, read_floor
+from elliptope.solvers.projection.infeasibility import solved
+from elliptope.solvers.projection.plan import Effort
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve
 
-_TOL = 1e-9
+_EFFORT = Effort(tol=1e-9)
 
 
-def max_edge_mean(graph: Any, *, min_eigenvalue: float = 0.0) -> float:
+def _maximiser(constraints: Constraints, gain: FloatArray) -> FloatArray:
+    """Return a valid matrix with the largest ``sum(gain * C)`` under the constraints."""
+    return np.asarray(solved(solve(Problem.linear(constraints, gain), 0.0, _EFFORT), constraints).matrix)
+
+
+def max_edge_mean(graph: GraphLike, *, min_eigenvalue: float = 0.0) -> float:
     """Return the largest mean over the edges of a correlation matrix with this graph.
 
     `nearest` and `GraphProjection` can meet any `min_edge_mean` up to this, given the same floor.
@@ -46,13 +53,12 @@ def max_edge_mean(graph: Any, *, min_eigenvalue: float = 0.0) -> float:
         return 1 - floor
     adjacency = adjacency[np.ix_(used, used)]
     constraints = read_constraints(len(used), None, adjacency=adjacency)
-    with explained(constraints, 0.0):
-        total = largest_sum(constraints, adjacency.astype(np.float64), 0.0, _TOL)[0]
+    mean = float(_maximiser(constraints, adjacency.astype(np.float64))[adjacency].mean())
     # A matrix meets the floor exactly when it is a mix of a valid one and the identity.
-    return (1 - floor) * total / int(adjacency.sum())
+    return (1 - floor) * mean
 
 
-def entry_range(known: Any, i: Hashable, j: Hashable) -> tuple[float, float]:
+def entry_range(known: MatrixLike, i: Hashable, j: Hashable) -> tuple[float, float]:
     """Return the lowest and the highest valid value of one entry, given the other known entries.
 
     Let S be the variables whose correlations with both i and j are known. If S is fully known and
@@ -87,13 +93,12 @@ def entry_range(known: Any, i: Hashable, j: Hashable) -> tuple[float, float]:
     constraints = read_constraints(dim, labels, known=values)
     pattern = constraints.low == constraints.high
     shared = pattern[first] & pattern[second]
-    with explained(constraints, 0.0):
-        if first == second or (pattern[np.ix_(shared, shared)].all() and _separates(pattern, shared, first, second)):
-            solve(Problem.distance(constraints, np.eye(dim)), 0.0, 1e-8)  # The rest must have a completion too.
-            return (1.0, 1.0) if first == second else _range_given_block(constraints.low, shared, first, second)
-        gain = np.zeros((dim, dim))
-        gain[first, second] = gain[second, first] = 0.5
-        low, high = -largest_sum(constraints, -gain, 0.0, _TOL)[0], largest_sum(constraints, gain, 0.0, _TOL)[0]
+    if first == second or (pattern[np.ix_(shared, shared)].all() and _separates(pattern, shared, first, second)):
+        solved(solve(Problem.distance(constraints, np.eye(dim)), 0.0), constraints)  # The rest must hold together too.
+        return (1.0, 1.0) if first == second else _range_given_block(constraints.low, shared, first, second)
+    gain = np.zeros((dim, dim))
+    gain[first, second] = gain[second, first] = 1
+    low, high = (float(_maximiser(constraints, sign * gain)[first, second]) for sign in (-1, 1))
     return min(low, high) + 0.0, max(low, high) + 0.0
 
 
@@ -110,11 +115,7 @@ def _position(variable: Any, dim: int, labels: Labels | None) -> int:
 
 def _separates(pattern: BoolArray, wall: BoolArray, first: int, second: int) -> bool:
     """Whether every path of known entries from `first` to `second` passes through `wall`."""
-    reached, frontier = wall.copy(), np.array([first])
-    while len(frontier):
-        reached[frontier] = True
-        frontier = np.flatnonzero(pattern[frontier].any(axis=0) & ~reached)
-    return not reached[second]
+    return not any(first in part and second in part for part in components(pattern & ~wall & ~wall[:, None]))
 
 
 def _range_given_block(matrix: FloatArray, block: BoolArray, first: int, second: int) -> tuple[float, float]:
@@ -145,7 +146,13 @@ class VarianceRange:
     high_matrix: Matrix
 
 
-def variance_range(weights: Any, *, known: Any = None, lower: Any = None, upper: Any = None) -> VarianceRange:
+def variance_range(
+    weights: VectorLike,
+    *,
+    known: MatrixLike | None = None,
+    lower: MatrixLike | float | None = None,
+    upper: MatrixLike | float | None = None,
+) -> VarianceRange:
     """Return the range of w'Cw over the correlation matrices that meet the constraints.
 
     With no constraint it runs from ``max(2 max|w| - sum|w|, 0)²`` to ``(sum|w|)²``. Otherwise each
@@ -182,9 +189,8 @@ def variance_range(weights: Any, *, known: Any = None, lower: Any = None, upper:
     values = align_vector(weights, "weights", dim, labels)
     constraints = read_constraints(dim, labels, known=known, lower=lower, upper=upper)
     gain = np.outer(values, values)
-    with explained(constraints, 0.0):
-        low = _best_hedge(values) if constraints.is_plain() else largest_sum(constraints, -gain, 0.0, _TOL)[1]
-        high = largest_sum(constraints, gain, 0.0, _TOL)[1]
+    low = _best_hedge(values) if constraints.is_plain() else _maximiser(constraints, -gain)
+    high = _maximiser(constraints, gain)
     least, most = (max(float(values @ matrix @ values), 0.0) for matrix in (low, high))
     return VarianceRange(
         low=min(least, most), high=most, low_matrix=with_labels(low, labels), high_matrix=with_labels(high, labels)

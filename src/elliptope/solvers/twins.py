@@ -1,50 +1,52 @@
 """Variables whose correlation is fixed at 1 or -1 are one variable, up to its sign."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from elliptope.core.errors import InfeasibleError
-from elliptope.core.labels import name_variables
-from elliptope.core.types import FloatArray, IntArray, Labels
+from elliptope.core.types import FloatArray, IntArray
+from elliptope.graphs.elimination import components
 
 
 @dataclass(frozen=True, eq=False)
 class Twins:
-    """How the variables derive from fewer. It is false if none was merged."""
+    """Each variable's group, and its sign against the group's first variable."""
 
-    kept: IntArray
-    source: IntArray
-    """For each variable, the place among the kept ones of the one that it copies."""
+    groups: IntArray
     signs: FloatArray
 
-    def __bool__(self) -> bool:
-        return len(self.kept) < len(self.source)
+    @classmethod
+    def within(cls, low: FloatArray, high: FloatArray) -> Self | None:
+        """Return the groups that these bounds make, or None if each variable stands alone."""
+        joined = (low == 1) | (high == -1)
+        if np.count_nonzero(joined) == len(low):
+            return None
+        groups, signs = np.empty(len(low), dtype=np.int64), np.ones(len(low))
+        for group, members in enumerate(components(joined)):
+            groups[members] = group
+            for count, member in enumerate(members[1:], 1):
+                link = members[joined[member, members[:count]].argmax()]
+                signs[member] = signs[link] * low[link, member]
+        return cls(groups, signs)
+
+    def members(self, groups: IntArray) -> IntArray:
+        """Return the variables of these groups, group by group."""
+        return np.concatenate([np.flatnonzero(self.groups == group) for group in groups])
+
+    def bounds(self, low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the bounds that the groups inherit from their variables. They cross where those disagree."""
+        alike = np.equal.outer(self.signs, self.signs)
+        own_low, own_high = np.where(alike, low, -high), np.where(alike, high, -low)
+        return self.combine(np.maximum, own_low), self.combine(np.minimum, own_high)
+
+    def combine(self, operation: np.ufunc, matrix: FloatArray) -> FloatArray:
+        """Reduce each block between two groups to one number."""
+        order = np.argsort(self.groups, kind="stable")
+        starts = np.flatnonzero(np.diff(self.groups[order], prepend=-1))
+        blocks = operation.reduceat(operation.reduceat(matrix[np.ix_(order, order)], starts), starts, axis=1)
+        return np.asarray(np.triu(blocks) + np.triu(blocks, 1).T)
 
     def spread(self, stack: FloatArray) -> FloatArray:
-        """Return the matrix or matrices of all variables, from those of the kept ones."""
-        return stack[..., self.source[:, None], self.source] * np.outer(self.signs, self.signs) + 0.0
-
-
-def merge_twins(low: FloatArray, high: FloatArray, labels: Labels | None) -> tuple[Twins, FloatArray, FloatArray]:
-    """Return the twins, and the bounds that the kept variables inherit from them all."""
-    low, high, everyone = low.copy(), high.copy(), np.arange(len(low))
-    source, signs = everyone.copy(), np.ones(len(low))
-    for i in everyone[np.count_nonzero((low == 1) | (high == -1), axis=1) > 1]:
-        while source[i] == i:
-            (twins,) = np.nonzero(((low[i] == 1) | (high[i] == -1)) & (source == everyone) & (everyone != i))
-            if not len(twins):
-                break
-            j = twins[0]
-            source[j], signs[j] = i, low[i, j]
-            own_low, own_high = (low[j], high[j]) if signs[j] > 0 else (-high[j], -low[j])
-            low[i] = low[:, i] = np.maximum(low[i], own_low)
-            high[i] = high[:, i] = np.minimum(high[i], own_high)
-            if (clashes := np.flatnonzero(low[i] > high[i])).size:
-                raise InfeasibleError(
-                    f"The constraints make {name_variables(labels, [i])} and {name_variables(labels, [j])} perfectly "
-                    f"correlated, yet give them different correlations with {name_variables(labels, clashes)}. "
-                    "Change one of them."
-                )
-    kept, source = np.unique(source, return_inverse=True)
-    return Twins(kept, source, signs), low[np.ix_(kept, kept)], high[np.ix_(kept, kept)]
+        """Return the matrix or matrices of all variables, from those of the groups."""
+        return stack[..., self.groups[:, None], self.groups] * np.outer(self.signs, self.signs) + 0.0

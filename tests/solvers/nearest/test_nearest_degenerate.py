@@ -16,8 +16,7 @@ from projection_oracle import (
 )
 
 import elliptope as el
-from elliptope.solvers.projection import solve
-from elliptope.solvers.projection.methods import alternating
+from elliptope.solvers.projection import plan
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=80)
 seeds, dims = st.integers(0, 2**32), st.integers(1, 12)
@@ -78,7 +77,7 @@ def test_the_interior_point_method_alone_finds_the_optimum(monkeypatch, seed):
     target = random_target(8, rng)
     options = {"known": np.where(random_pattern(8, 0.2, rng), 0.2, np.nan), "lower": -0.3, "upper": 0.6}
     options |= [{"average": 0.1}, {"min_edge_mean": 0.3}, {"min_edge_mean": -0.1, "min_eigenvalue": 0.1}][seed % 3]
-    monkeypatch.setattr(solve._Attempts, "_budget", lambda self: 0)
+    monkeypatch.setattr(plan, "_interior_point_cost", lambda free, dim: 0)
     result = el.nearest(target, **options)
     assert_feasible(result.matrix, options)
     assert_optimal(result, target, options)
@@ -155,10 +154,9 @@ def test_heavy_confidence_in_an_invalid_block_of_a_large_matrix():
     assert np.abs(matrix[:25, :25] - el.nearest(target[:25, :25]).matrix).max() < 1e-3
 
 
-def test_an_unconverged_result_is_raised_with_its_last_iterate(monkeypatch):
-    monkeypatch.setattr(alternating, "_BUDGET", 3)
+def test_an_unconverged_result_is_raised_with_its_last_iterate():
     with pytest.raises(el.ConvergenceError, match="newton") as error:
-        el.nearest(random_target(9, np.random.default_rng(5)), method="projections")
+        el.nearest(random_target(9, np.random.default_rng(5)), method="projections", max_iterations=3)
     assert error.value.last_iterate.shape == (9, 9)
 
 

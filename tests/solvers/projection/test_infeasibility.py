@@ -99,3 +99,19 @@ def test_no_candidate_refutes_a_feasible_problem():
         null = np.linalg.eigh(planted)[1][:, :3]
         candidate = null @ null.T + 10 ** rng.uniform(-4, 1) * (random_target(5, rng) - np.eye(5))
         assert check_certificate(constraints, Cone(np, 0.0), candidate) is None
+
+
+@pytest.mark.parametrize(
+    ("options", "attainable"),
+    [
+        ({"average": -0.5}, (-1 / 3, 1)),
+        ({"graph": nx.cycle_graph(4), "min_edge_mean": 0.6}, (-1, 0.5)),
+        ({"lower": 0.4, "min_eigenvalue": 0.9}, (0, 0.6)),
+        ({"min_eigenvalue": 2}, (0, 1)),
+        ({"lower": 0.5, "upper": 0.2}, (0.5, 1)),
+    ],
+)
+def test_the_error_holds_the_attainable_range(options, attainable):
+    with pytest.raises(el.InfeasibleError) as error:
+        el.nearest(np.eye(4), **options)
+    assert error.value.attainable == pytest.approx(attainable, abs=1e-4)

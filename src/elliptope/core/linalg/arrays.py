@@ -1,5 +1,6 @@
 """Small dense operations, for arrays of any library. A stack of matrices counts as one vector."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import TypeAlias
@@ -8,21 +9,28 @@ import numpy as np
 
 from elliptope.core.matrices import eigenvalue_noise
 from elliptope.runtime.devices import Array, Namespace
+from elliptope.runtime.threads import serial_blas
 
 LinearMap: TypeAlias = Callable[[Array], Array]
 
 _LARGEST_DIRECT_INVERSE = 32
-
-# numpy.linalg.eigh widens float32 to float64. SciPy's does not, but it holds the GIL and has a second
-# pool of BLAS threads, which spin against NumPy's. So take the routine behind NumPy's, if it is there.
-_lapack_eigh = getattr(getattr(np.linalg, "_umath_linalg", None), "eigh_lo", None)
+_SINGLE_PRECISION_FROM = 100
+"""Variables. NumPy's eigh widens single precision, and from this size SciPy's makes up for the time to load it."""
+_THREADED_FROM = 2000
+"""Variables. SciPy has BLAS threads of its own, which lose the first 0.1 s by spinning against NumPy's."""
 
 
 def eigh(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
-    """Return ascending eigenvalues and their vectors, computed in the precision of `matrix`."""
-    # LAPACK probes with infinities and scales into underflow. NumPy's own wrapper hides those flags too.
-    with np.errstate(over="ignore", divide="ignore", under="ignore"):
-        values, vectors = _lapack_eigh(matrix) if xp is np and _lapack_eigh else xp.linalg.eigh(matrix)
+    """Return ascending eigenvalues and their vectors, in the precision of `matrix`."""
+    if xp is np and matrix.dtype == np.float32 and matrix.ndim == 2 and len(matrix) >= _SINGLE_PRECISION_FROM:
+        from scipy.linalg.lapack import ssyevd
+
+        # This sizes the workspace in integers. LAPACK 3.11's own answer is rounded down from 2,895 variables.
+        with serial_blas if len(matrix) < _THREADED_FROM else contextlib.nullcontext():
+            values, vectors, failed = ssyevd(matrix.T)
+        if not failed:
+            return values, vectors
+    values, vectors = xp.linalg.eigh(matrix)
     return values, vectors
 
 

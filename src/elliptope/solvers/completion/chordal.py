@@ -17,6 +17,7 @@ _TINY_PIVOT = 1e-6
 class Completion:
     matrix: FloatArray
     log_determinant: float
+    """NaN if the search stopped short of the maximum."""
     iterations: int = 0
     residual: float = 0.0
 

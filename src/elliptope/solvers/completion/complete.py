@@ -1,32 +1,33 @@
 """Fill the gaps of a correlation matrix with the values that assume least."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Generic, cast
 
 import numpy as np
 
 from elliptope.core.errors import ConvergenceError, InfeasibleError
 from elliptope.core.labels import listing, with_labels
 from elliptope.core.matrices import as_unit_diagonal, eigenvalue_noise
-from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.graphs.elimination import perfect_order
+from elliptope.core.types import FloatArray, IntArray, Kind, Numbers
+from elliptope.graphs.elimination import components, perfect_order
 from elliptope.runtime.devices import to_numpy
 from elliptope.runtime.memory import require_memory
 from elliptope.solvers.completion.chordal import Completion, NoCompletion, complete_chordal
 from elliptope.solvers.completion.newton import complete_by_newton
-from elliptope.solvers.twins import merge_twins
+from elliptope.solvers.conflicts import thin_out
+from elliptope.solvers.twins import Twins
 
 _MOST_TO_THIN = 60
 """Thinning out the variables to blame takes one solve for each, so it stops at this many."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class CompletionResult:
+class CompletionResult(Generic[Kind]):
     """A completed correlation matrix and the evidence that its determinant is the largest."""
 
-    matrix: Any
+    matrix: Kind
     """An array, or a DataFrame if the input was one."""
     log_determinant: float
     singular: bool
@@ -41,7 +42,7 @@ class CompletionResult:
         return math.exp(self.log_determinant)
 
 
-def complete(known: Any) -> CompletionResult:
+def complete(known: Kind | Numbers) -> CompletionResult[Kind]:
     """Return the completion of largest determinant, which keeps every known entry exactly.
 
     It is the Gaussian law of greatest entropy: each filled pair has a partial correlation of zero,
@@ -72,14 +73,20 @@ def complete(known: Any) -> CompletionResult:
     try:
         found = _complete(values, optimise=True)
     except NoCompletion as failure:
-        blamed = sorted(_thin_out(values, failure.suspects).tolist())
+        blamed = sorted(thin_out(failure.suspects, partial(_conflict, values), _MOST_TO_THIN).tolist())
         names = listing((index if labels is None else labels[index] for index in blamed), 40)
         raise InfeasibleError(
             f"No completion exists: the known entries among the variables {names} cannot hold together, "
             "whatever fills the gaps. Change or clear one of them."
         ) from None
+    if math.isnan(found.log_determinant):
+        raise ConvergenceError(
+            "The completion did not converge: the known entries leave almost no room for a valid matrix. "
+            "Shrink them a little toward zero, or clear some.",
+            found.matrix,
+        )
     return CompletionResult(
-        matrix=with_labels(np.clip(found.matrix, -1, 1), labels),
+        matrix=cast(Kind, with_labels(np.clip(found.matrix, -1, 1), labels)),
         log_determinant=found.log_determinant,
         singular=found.log_determinant == -math.inf,
         iterations=found.iterations,
@@ -98,7 +105,7 @@ def _complete(values: FloatArray, *, optimise: bool) -> Completion:
     np.fill_diagonal(adjacency, False)
     if (order := perfect_order(adjacency)) is not None:
         return complete_chordal(values, adjacency, order)
-    groups = list(_components(adjacency))
+    groups = [np.sort(members) for members in components(adjacency)]
     if len(groups) == 1:
         return complete_by_newton(values, optimise=optimise)
 
@@ -117,50 +124,26 @@ def _complete(values: FloatArray, *, optimise: bool) -> Completion:
     )
 
 
-def _components(adjacency: BoolArray) -> Iterator[IntArray]:
-    unseen = np.ones(len(adjacency), dtype=bool)
-    for root in range(len(adjacency)):
-        if unseen[root]:
-            members, unseen[root] = [root], False
-            for node in members:
-                reached = np.flatnonzero(adjacency[node] & unseen)
-                unseen[reached] = False
-                members += reached.tolist()
-            yield np.sort(members)
-
-
 def _complete_merged(values: FloatArray, optimise: bool) -> Completion | None:
     """Treat variables that correlate at ±1 as one. Return None if their known entries differ at all."""
     known = np.clip(values, -1, 1)
-    try:
-        twins, low, high = merge_twins(np.fmax(known, -1), np.fmin(known, 1), None)
-    except InfeasibleError:
+    low, high = np.fmax(known, -1), np.fmin(known, 1)
+    twins = Twins.within(low, high)
+    assert twins is not None
+    low, high = twins.bounds(low, high)
+    if (low > high).any():
         return None
     try:
         found = _complete(np.where(low == high, low, np.nan), optimise=optimise)
     except NoCompletion as failure:
-        raise NoCompletion(np.concatenate([np.flatnonzero(twins.source == k) for k in failure.suspects])) from None
-    return replace(found, matrix=twins.spread(found.matrix), log_determinant=-math.inf)
+        raise NoCompletion(twins.members(failure.suspects)) from None
+    return replace(found, matrix=twins.spread(found.matrix), log_determinant=found.log_determinant - math.inf)
 
 
-def _thin_out(values: FloatArray, suspects: IntArray) -> IntArray:
-    """Return some of the suspects, likeliest first, that have no completion by themselves."""
-
-    def conflict(members: IntArray) -> bool:
-        try:
-            _complete(values[np.ix_(members, members)], optimise=False)
-        except NoCompletion:
-            return True
-        except ConvergenceError:
-            pass
-        return False
-
-    size = 4
-    while size < len(suspects) and not conflict(suspects[:size]):
-        size += size // 2
-    suspects = suspects[:size]
-    if len(suspects) <= _MOST_TO_THIN:
-        for variable in suspects[::-1]:
-            if len(suspects) > 2 and conflict(suspects[suspects != variable]):
-                suspects = suspects[suspects != variable]
-    return suspects
+def _conflict(values: FloatArray, members: IntArray) -> bool:
+    """Whether these variables are proven to have no completion by themselves."""
+    try:
+        _complete(values[np.ix_(members, members)], optimise=False)
+    except NoCompletion:
+        return True
+    return False

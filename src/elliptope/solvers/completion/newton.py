@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from elliptope.core.errors import ConvergenceError
 from elliptope.core.linalg.arrays import cholesky
 from elliptope.core.matrices import eigenvalue_noise
 from elliptope.core.types import FloatArray
@@ -67,11 +66,7 @@ def complete_by_newton(values: FloatArray, *, optimise: bool) -> Completion:
                 fall = shift if reach * 0.9 > shift else min((0.9 if careful else 0.8) * reach, shift - floor / 2)
                 matrix, shift, previous = matrix + fall * tangent, shift - fall, math.inf
             advance(1)
-    raise ConvergenceError(
-        "The completion did not converge: the known entries leave almost no room for a valid matrix. "
-        "Shrink them a little toward zero, or clear some.",
-        matrix,
-    )
+    return Completion(matrix, math.nan)
 
 
 def _reach(whiten: FloatArray, change: FloatArray, direction: FloatArray) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from elliptope.core.linalg.arrays import symmetric_part
 from elliptope.core.linalg.krylov import Descent, conjugate_gradients
 from elliptope.core.types import BoolArray, FloatArray
+from elliptope.solvers.newton_matrix import factorise
 
 _MOST_UNKNOWNS = 6000
 """The largest system that is formed and factorised. It takes 290 MB."""
@@ -64,26 +65,12 @@ class NewtonSystem:
 
 def _solver(matrix: FloatArray, pattern: BoolArray) -> Operator:
     """Return the map from R to the symmetric D on `pattern` for which M D M = R on `pattern`."""
-    from scipy.linalg.lapack import dpotrf, dpotrs
-
     i, j = np.nonzero(np.triu(pattern))
-    left, right = matrix[:, i], matrix[:, j]
-    ridge = 0.0
-    while True:
-        system = np.zeros((len(i), len(i)))
-        for start in range(0, len(i), 64):
-            rows, upto = slice(start, start + 64), slice(start + 64)
-            system[rows, upto] = left[i[rows], upto] * right[j[rows], upto] + right[i[rows], upto] * left[j[rows], upto]
-        system.flat[:: len(i) + 1] *= 1 + ridge
-        factor, failed = dpotrf(system.T, clean=False, overwrite_a=True)
-        if not failed:
-            break
-        # Curvature that rounding has swamped belongs to directions that settled at a larger shift.
-        ridge = max(100 * ridge, 1e-15 * len(matrix))
+    solve_entries = factorise(matrix, (i, j))
 
     def solve(values: FloatArray) -> FloatArray:
         half = np.zeros_like(matrix)
-        half[i, j] = dpotrs(factor, values[i, j])[0]
+        half[i, j] = solve_entries(values[i, j])
         return half + half.T
 
     return solve

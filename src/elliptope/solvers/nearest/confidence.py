@@ -1,6 +1,5 @@
 """Read confidence weights, and solve with weights so far apart that rounding error would hide the light ones."""
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,21 +7,25 @@ from typing import Any
 import numpy as np
 
 from elliptope.core.checks import as_floats
-from elliptope.core.errors import ConvergenceError, InputError
+from elliptope.core.errors import InputError
 from elliptope.core.labels import align_matrix, align_vector, split_vector
 from elliptope.core.matrices import symmetrised
 from elliptope.core.types import BoolArray, FloatArray, Labels
 from elliptope.runtime.devices import to_numpy
 from elliptope.solvers.projection.certificate import duality_gap
-from elliptope.solvers.projection.problem import Problem, Solution
-from elliptope.solvers.projection.solve import Method, solve
+from elliptope.solvers.projection.outcome import Outcome
+from elliptope.solvers.projection.plan import Effort, Family
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import solve
 
 _WIDEST_GAP = 1e7
 """Between squared weights. The lighter then barely moves the heavier, so a wider gap changes almost nothing."""
+_LARGEST_OBJECTIVE, _LARGEST_EXACT_OBJECTIVE = 1e14, 1e8
+"""Above these, double precision keeps fewer than two digits, and eight digits, of the lightest entries' part."""
 
 
 def read_confidence(
-    confidence: Any, free: BoolArray, labels: Labels | None, method: Method
+    confidence: Any, free: BoolArray, labels: Labels | None, method: Family
 ) -> tuple[FloatArray, float]:
     """Return the squared weights, in a unit that makes the lightest free one 1, and that unit."""
     confidence, dim = to_numpy(confidence), len(free)
@@ -53,22 +56,22 @@ def _with_every_label(confidence: Any, labels: Labels | None) -> Any:
     return dict.fromkeys(labels, 1.0) | dict(zip(own, values, strict=True))
 
 
-def solve_weighted(problem: Problem, floor: float | None, tol: float, method: Method) -> Solution:
+def solve_weighted(problem: Problem, floor: float | None, effort: Effort) -> Outcome:
     """Solve as `solve` does, but also when heavy entries must move, which swamps the objective of the light ones."""
-    weights = problem.weights
-    if isinstance(weights, float) or weights.max() <= _WIDEST_GAP or method == "projections":
-        return solve(problem, floor, tol, method)
-    free = problem.constraints.low < problem.constraints.high
-    if (narrowed := _narrowed(weights, free, _WIDEST_GAP)) is weights:
-        return _resolved(problem, weights, floor, tol)
-    try:
-        solution = _resolved(problem, narrowed, floor, tol)
-    except ConvergenceError:
-        narrowed = _narrowed(weights, free, _WIDEST_GAP / 10)
-        solution = _resolved(problem, narrowed, floor, tol)
-    if np.sum(narrowed * (solution.matrix - problem.target) ** 2, where=narrowed < weights / 1.001) < 1:
-        with contextlib.suppress(ConvergenceError):  # The heavy entries can stay, so their full weight does no harm.
-            return _resolved(problem, weights, floor, tol, largest_objective=1e8)
+    weights, free = problem.weights, problem.constraints.low < problem.constraints.high
+    if isinstance(weights, float) or weights.max() <= _WIDEST_GAP or effort.family == "projections":
+        return solve(problem, floor, effort)
+    for widest in (_WIDEST_GAP, _WIDEST_GAP / 10):
+        narrowed = _narrowed(weights, free, widest)
+        solution = _resolved(problem, narrowed, floor, effort, _LARGEST_OBJECTIVE)
+        if narrowed is weights or solution.status != "stalled":
+            break
+    if narrowed is weights or not solution.solved:
+        return solution
+    # If the heavy entries can stay, their full weight does no harm.
+    heavy_stay = np.sum(narrowed * (solution.matrix - problem.target) ** 2, where=narrowed < weights / 1.001) < 1
+    if heavy_stay and (exact := _resolved(problem, weights, floor, effort, _LARGEST_EXACT_OBJECTIVE)).solved:
+        return exact
     # Any multiplier bounds the gap of the problem as given, and this one suits its heaviest entries.
     dual = (
         np.zeros_like(narrowed) if solution.dual is None else solution.dual * np.max(problem.weights) / narrowed.max()
@@ -89,20 +92,17 @@ def _narrowed(weights: FloatArray, free: BoolArray, widest: float) -> FloatArray
     return narrowed
 
 
-def _resolved(
-    problem: Problem, weights: FloatArray, floor: float | None, tol: float, largest_objective: float = 1e14
-) -> Solution:
-    """Return a solution whose objective is small enough for the lightest entries to show in it."""
-    message = (
+def _resolved(problem: Problem, weights: FloatArray, floor: float | None, effort: Effort, largest: float) -> Outcome:
+    """Solve with these weights. An objective above `largest` hides the lightest entries, so it counts as a stall."""
+    outcome = solve(Problem.distance(problem.constraints, problem.target, weights, problem.model), floor, effort)
+    if outcome.proof or outcome.remedy:
+        return outcome
+    free = problem.constraints.low < problem.constraints.high
+    objective = np.sum(weights * (outcome.matrix - problem.target) ** 2, where=free)
+    if outcome.solved and (objective <= largest or not outcome.iterations):
+        return outcome
+    remedy = (
         "The confidence weights are too far apart for the lightest entries to be found accurately. "
         "Bring them closer together, and use known for entries that must not move."
     )
-    try:
-        solution = solve(Problem.distance(problem.constraints, problem.target, weights, problem.model), floor, tol)
-    except ConvergenceError as error:
-        raise ConvergenceError(f"{message} Or the constraints leave almost no room.", error.last_iterate) from None
-    free = problem.constraints.low < problem.constraints.high
-    objective = np.sum(weights * (solution.matrix - problem.target) ** 2, where=free)
-    if solution.iterations and objective > largest_objective:
-        raise ConvergenceError(message, solution.matrix)
-    return solution
+    return replace(outcome, status="stalled", remedy=remedy)

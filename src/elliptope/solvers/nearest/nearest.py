@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
@@ -10,22 +10,23 @@ from elliptope.core.checks import as_count, as_positive
 from elliptope.core.errors import InputError
 from elliptope.core.labels import with_labels
 from elliptope.core.matrices import as_unit_diagonal, first_entry
-from elliptope.core.types import FloatArray, Labels
-from elliptope.graphs.adjacency import aligned_adjacency
+from elliptope.core.types import FloatArray, HostNumbers, Kind, Labels, MatrixLike, VectorLike
+from elliptope.graphs.adjacency import GraphLike, aligned_adjacency
 from elliptope.runtime.devices import is_device_array, like, to_numpy
 from elliptope.runtime.memory import require_memory
 from elliptope.solvers.nearest.confidence import read_confidence, solve_weighted
 from elliptope.solvers.nearest.rounding import on_grid, round_solution
 from elliptope.solvers.projection.constraints import read_constraints, read_floor
-from elliptope.solvers.projection.infeasibility import explained
+from elliptope.solvers.projection.infeasibility import solved
+from elliptope.solvers.projection.outcome import Attempt
+from elliptope.solvers.projection.plan import Effort, Family
 from elliptope.solvers.projection.problem import Problem
-from elliptope.solvers.projection.solve import Method
 
 _LARGEST_ENTRY = 1e4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NearestResult:
+class NearestResult(Generic[Kind]):
     """A nearest correlation matrix and the evidence for its optimality.
 
     Attributes
@@ -46,32 +47,40 @@ class NearestResult:
         The multiplier of the eigenvalue floor, a positive semidefinite matrix. It is None
         where the constraints allow only singular matrices, since none need exist, and where
         entries with a confidence thousands of times that of the others had to move.
+    method : str
+        What found the optimum, such as "dual Newton" or "splitting". It is "none" if the target only had to be
+        moved into its bounds.
+    attempts : tuple
+        Each method that ran, in order, with its `method`, `status`, `iterations`, `residual` and `min_eigenvalue`.
     """
 
-    matrix: Any
+    matrix: Kind
     distance: float
     optimal_distance: float
     iterations: int
     residual: float
     duality_gap: float
-    dual: Any
+    dual: Kind | None
+    method: str
+    attempts: tuple[Attempt, ...]
 
 
 def nearest(
-    target: Any,
+    target: Kind | HostNumbers,
     *,
-    graph: Any = None,
-    known: Any = None,
-    lower: Any = None,
-    upper: Any = None,
-    confidence: Any = None,
+    graph: GraphLike | None = None,
+    known: MatrixLike | None = None,
+    lower: MatrixLike | float | None = None,
+    upper: MatrixLike | float | None = None,
+    confidence: MatrixLike | VectorLike | None = None,
     min_edge_mean: float | None = None,
     average: float | None = None,
     min_eigenvalue: float | None = None,
     decimals: int | None = None,
     tol: float = 1e-8,
-    method: Method = "newton",
-) -> NearestResult:
+    method: Family = "newton",
+    max_iterations: int | None = None,
+) -> NearestResult[Kind]:
     """Return the correlation matrix nearest to `target` that meets the constraints.
 
     It minimises the Frobenius norm of ``H * (C - target)``. A target that is valid and meets the
@@ -103,6 +112,8 @@ def nearest(
         The largest residual, from 1e-12 up. The constraints hold whatever it is.
     method : {"newton", "projections"}
         Semismooth Newton steps, or the much slower alternating projections with Dykstra's correction.
+    max_iterations : int, optional
+        The most iterations that the search for the optimum may take, over all its attempts.
 
     Raises
     ------
@@ -134,6 +145,9 @@ def nearest(
         raise InputError(f"method must be 'newton' or 'projections', got {method!r}.")
     if decimals is not None and (decimals := as_count(decimals, "decimals")) > 15:
         raise InputError(f"decimals must be at most 15, got {decimals}. Leave it out for full precision.")
+    effort = Effort(
+        tol, method, None if max_iterations is None else as_count(max_iterations, "max_iterations", minimum=1)
+    )
     adjacency = None if graph is None else aligned_adjacency(to_numpy(graph), dim, labels)
     constraints = read_constraints(
         dim,
@@ -153,13 +167,12 @@ def nearest(
         weights, unit = read_confidence(confidence, constraints.low < constraints.high, labels, method)
 
     problem = Problem.distance(constraints, values, weights, model)
-    with explained(constraints, floor):
-        solution = solve_weighted(problem, floor, tol, method)
+    solution = solved(solve_weighted(problem, floor, effort), constraints, floor)
     matrix = solution.matrix
     if gridded is not None and decimals is not None:
-        with explained(replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor):
-            start = solution if gridded is constraints else None
-            matrix = round_solution(replace(problem, constraints=gridded), start, floor, tol, decimals)
+        start = solution if gridded is constraints else None
+        rounded = round_solution(replace(problem, constraints=gridded), start, floor, effort, decimals)
+        matrix = solved(rounded, replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor).matrix
 
     def distance(matrix: FloatArray) -> float:
         change = matrix - values
@@ -177,6 +190,8 @@ def nearest(
         residual=solution.residual,
         duality_gap=unit**2 * solution.duality_gap,
         dual=None if solution.dual is None else as_given(solution.dual if unit == 1 else unit**2 * solution.dual),
+        method=solution.attempts[-1].method if solution.attempts else "none",
+        attempts=solution.attempts,
     )
 
 

@@ -4,7 +4,6 @@ Rounding moves the zero eigenvalues of an optimum both ways. So we solve again f
 boundary until the rounded matrix is valid, and then win distance back one last digit at a time.
 """
 
-import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,9 +17,12 @@ from elliptope.runtime.progress import progress
 from elliptope.solvers.nearest.confidence import solve_weighted
 from elliptope.solvers.nearest.last_digits import Grid
 from elliptope.solvers.projection.constraints import Constraints
+from elliptope.solvers.projection.infeasibility import solved
+from elliptope.solvers.projection.outcome import Outcome
+from elliptope.solvers.projection.plan import DEFAULT_FLOOR, Effort
 from elliptope.solvers.projection.presolve import solve_reduced
-from elliptope.solvers.projection.problem import Problem, Solution, Unattainable
-from elliptope.solvers.projection.solve import DEFAULT_FLOOR, solve
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import solve
 
 
 def on_grid(constraints: Constraints, decimals: int) -> Constraints:
@@ -57,16 +59,22 @@ def on_grid(constraints: Constraints, decimals: int) -> Constraints:
 
 
 def round_solution(
-    problem: Problem, optimum: Solution | None, floor: float | None, tol: float, decimals: int
-) -> FloatArray:
-    """Return a valid matrix with this many decimals, near the optimum. The problem's constraints are `on_grid`."""
+    problem: Problem, optimum: Outcome | None, floor: float | None, effort: Effort, decimals: int
+) -> Outcome:
+    """Find a valid matrix with this many decimals, near the optimum. The problem's constraints are `on_grid`."""
 
-    def solver(reduced: Problem) -> Solution:
-        start = optimum if optimum is not None and reduced is problem else solve_weighted(reduced, floor, tol, "newton")
+    def solver(reduced: Problem) -> Outcome:
+        start = (
+            optimum
+            if optimum and reduced is problem
+            else solve_weighted(reduced, floor, replace(effort, family="newton"))
+        )
+        if not start.solved:
+            return start
         with progress("Rounding", None) as advance:
             return replace(start, matrix=_round(reduced, start.matrix, floor, decimals, advance))
 
-    return np.asarray(solve_reduced(problem, floor, solver).matrix)
+    return solve_reduced(problem, floor, solver)
 
 
 def _round(
@@ -109,13 +117,10 @@ def _centre(problem: Problem, floor: float | None) -> tuple[FloatArray, bool]:
     least = floor or 0.0
     margin = (1 - least) / 2
     while margin > 1e-7:
-        try:
-            return solve(to_identity, least + margin, min(1e-6, margin / 100)).matrix, True
-        except Unattainable as proof:
-            margin = min(margin, proof.ceiling - least) * 0.7
-        except ConvergenceError:
-            margin /= 2
-    return solve(to_identity, floor, 1e-8).matrix, False
+        if (outcome := solve(to_identity, least + margin, Effort(min(1e-6, margin / 100)))).solved:
+            return outcome.matrix, True
+        margin = min(margin, outcome.proof.ceiling - least) * 0.7 if outcome.proof else margin / 2
+    return solved(solve(to_identity, floor), problem.constraints, floor).matrix, False
 
 
 def _toward(problem: Problem, optimum: FloatArray, centre: FloatArray, share: float, floor: float | None) -> FloatArray:
@@ -127,6 +132,6 @@ def _toward(problem: Problem, optimum: FloatArray, centre: FloatArray, share: fl
     if 0 < share < 0.9:
         target = (problem.target - share * centre) / (1 - share)
         shifted = replace(problem, target=target, pull=problem.weights * target)
-        with contextlib.suppress(ConvergenceError):
-            rest = solve_weighted(shifted, floor, min(1e-4, max(share / 100, 1e-10)), "newton").matrix
+        if (outcome := solve_weighted(shifted, floor, Effort(min(1e-4, max(share / 100, 1e-10))))).solved:
+            rest = outcome.matrix
     return share * centre + (1 - share) * rest

@@ -9,11 +9,12 @@ from elliptope.core.types import FloatArray
 from elliptope.runtime.devices import Array, to_numpy
 from elliptope.solvers.projection.cone import Cone
 from elliptope.solvers.projection.constraints import Constraints
-from elliptope.solvers.projection.problem import Problem, Unattainable
+from elliptope.solvers.projection.outcome import Proof
+from elliptope.solvers.projection.problem import Problem
 
 
-def check_certificate(constraints: Constraints, cone: Cone, candidate: Array) -> None:
-    """Raise `Unattainable` if the symmetric `candidate` proves that no matrix of the cone meets the constraints.
+def check_certificate(constraints: Constraints, cone: Cone, candidate: Array) -> Proof | None:
+    """Return a proof, if the symmetric `candidate` shows that no matrix of the cone meets the constraints.
 
     If Y is positive semidefinite with trace 1, the smallest eigenvalue of C is at most sum(Y * C), whose
     largest value under the constraints is a linear program with a closed form. Any candidate is
@@ -23,18 +24,17 @@ def check_certificate(constraints: Constraints, cone: Cone, candidate: Array) ->
     proof = to_numpy(candidate)
     # Making it semidefinite is the costly part, and can only weaken it.
     if cone.face is None and _largest_product(constraints, proof) >= cone.floor * np.trace(proof):
-        return
+        return None
     values = to_numpy(xp.linalg.eigvalsh(cone.restrict(symmetric_part(candidate))))
     lift = max(-float(values[0]), 0.0)
     trace = float(values.sum()) + lift * len(values)
     if not trace > 1e-6 * np.abs(values).max():
-        return
+        return None
     proof = (symmetric_part(proof) + lift * np.eye(dim)) / trace
     ceiling = _largest_product(constraints, proof) + slack(dim) * max(1.0, float(np.abs(proof).sum()))
     if cone.face is not None:
         ceiling -= cone.face.eigenvalue * (float(np.trace(proof)) - 1)
-    if ceiling < cone.floor:
-        raise Unattainable(ceiling, np.abs(proof).sum(axis=0))
+    return Proof(ceiling, np.abs(proof).sum(axis=0)) if ceiling < cone.floor else None
 
 
 def _largest_product(constraints: Constraints, proof: FloatArray) -> float:

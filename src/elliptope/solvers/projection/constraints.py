@@ -28,6 +28,11 @@ class Total:
     entries: int
     """The number of entries in that argument's mean, both triangles counted."""
 
+    @property
+    def noise(self) -> float:
+        """How far rounding can move the sum."""
+        return 1e-14 * self.entries
+
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
@@ -43,6 +48,11 @@ class Constraints:
     @property
     def dim(self) -> int:
         return len(self.low)
+
+    @property
+    def free_entries(self) -> int:
+        """The number of pairs that are not fixed."""
+        return int(np.count_nonzero(self.low < self.high)) // 2
 
     def is_plain(self) -> bool:
         """Whether only the diagonal is constrained."""
@@ -82,7 +92,8 @@ def read_constraints(
         new_high = high if name == "lower" else np.fmin(high, values)
         if (faults := new_low > new_high).any():
             index, entry = first_entry(faults, labels)
-            raise InfeasibleError(_contradiction(name, entry, values[index], low[index], high[index], sources))
+            allowed = float(low[index]), float(high[index])
+            raise InfeasibleError(_contradiction(name, entry, values[index], *allowed, sources), allowed)
         low, high = new_low, new_high
         sources.append(source)
     np.fill_diagonal(low, 1)
@@ -99,7 +110,9 @@ def read_floor(min_eigenvalue: Any) -> float | None:
     if floor < 0:
         raise InputError(f"min_eigenvalue must be at least 0, got {floor:g}.")
     if floor > 1:
-        raise InfeasibleError(f"min_eigenvalue={floor:g} cannot be met: the eigenvalues average 1, so it is at most 1.")
+        raise InfeasibleError(
+            f"min_eigenvalue={floor:g} cannot be met: the eigenvalues average 1, so it is at most 1.", (0.0, 1.0)
+        )
     return floor
 
 

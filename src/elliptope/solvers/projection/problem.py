@@ -1,10 +1,9 @@
-"""What the solvers take and what they give back."""
+"""The convex problem that every method solves."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from elliptope.core.errors import ConvergenceError
 from elliptope.core.types import FloatArray
 from elliptope.runtime.devices import Array, Namespace, like, namespace_of
 from elliptope.solvers.projection.constraints import Constraints
@@ -48,32 +47,3 @@ class Problem:
 
     def on_device(self, array: Array) -> Array:
         return array if isinstance(array, float) else like(array, self.model)
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """A matrix that meets the constraints exactly, and the multipliers that show it to be optimal."""
-
-    matrix: Array
-    dual: Array | None
-    """The multiplier of the cone, or None where the problem had to be reduced."""
-    residual: float
-    duality_gap: float
-    iterations: int
-
-
-class Unattainable(Exception):
-    """No matrix that meets the constraints has a smallest eigenvalue above `ceiling`, which is too low.
-
-    `involvement` ranks the variables by their part in the proof.
-    """
-
-    def __init__(self, ceiling: float, involvement: FloatArray) -> None:
-        super().__init__(ceiling, involvement)
-        self.ceiling, self.involvement = ceiling, involvement
-
-
-def stalled(residual: float, last_iterate: Array, remedy: str = "") -> ConvergenceError:
-    """Return the error for an iteration that stopped short."""
-    remedy = remedy or "The constraints may leave almost no room: loosen them slightly, or raise tol."
-    return ConvergenceError(f"The solver stopped at a residual of {residual:.2g}. {remedy}", last_iterate)

@@ -3,19 +3,25 @@
 The answer is the projection of ``target + diag(y)`` onto the cone, for the y that gives it a unit diagonal.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from elliptope.core.linalg.arrays import inner, norm, symmetric_part
 from elliptope.core.linalg.krylov import conjugate_gradients
 from elliptope.runtime.devices import Array, to_numpy
 from elliptope.solvers.projection.cone import Cone, Eigensystem
-from elliptope.solvers.projection.problem import Problem, Solution, stalled
+from elliptope.solvers.projection.outcome import Outcome, Task
 
 _ROUGH = 3e-7
 """Single precision serves while the residual is expected to stay above this, relative to the point."""
-_BUDGET = 40
+_LAST_ROUGH_RESIDUAL = 1e-3
+"""Two exact steps finish from here, so single precision is worth nothing below it."""
+_ROUGH_STEPS = 8
+"""A run that needs more is hard, and the error of single precision may be the cause."""
+_LOOSEST_SOLVE, _TIGHTEST_SOLVE = 0.02, 1e-6
+"""Accuracies of the Newton system. A product is cheap beside a step, and single precision gives six digits."""
+_MOST_PRODUCTS = 200
+_SUFFICIENT_FALL = 1e-4
+"""Armijo's constant."""
 
 
 class _Iterate:
@@ -46,15 +52,14 @@ class _Iterate:
         goal = 1 - self.eigensystem.cone.floor
         excess = xp.maximum(self.gradient / goal, -0.9)
         rhs = xp.astype(goal * (1 + excess) * xp.log1p(excess) / -self.residual, xp.float32)
-        solution = conjugate_gradients(xp, hessian, rhs, rtol, 200, precondition=lambda vector: vector / diagonal).step
-        return self.residual * xp.astype(solution, xp.float64)
+        found = conjugate_gradients(xp, hessian, rhs, rtol, _MOST_PRODUCTS, precondition=lambda left: left / diagonal)
+        return self.residual * xp.astype(found.step, xp.float64)
 
 
-def solve_unit_diagonal(
-    problem: Problem, cone: Cone, floor: float, tol: float, advance: Callable[[int], None]
-) -> Solution:
+def solve_unit_diagonal(task: Task) -> Outcome:
     """Return a matrix with a unit diagonal, within `tol` of the cone."""
-    xp, target = cone.xp, problem.on_device(problem.target)
+    cone, tol = task.cone, task.tol
+    xp, target = cone.xp, task.problem.on_device(task.problem.target)
     diagonal = xp.eye(target.shape[0], dtype=xp.bool, device=target.device)
 
     def point(shifts: Array) -> Array:
@@ -62,17 +67,18 @@ def solve_unit_diagonal(
 
     now, rough = _start(cone, target), True
     size = norm(xp, xp.astype(now.eigensystem.excess, xp.float64))
-    for iteration in range(_BUDGET):
+    for iteration in range(task.budget + 1):
         if now.residual <= tol and not rough:
             push = now.eigensystem.split(point(now.shifts)).push
             matrix = xp.where(diagonal, 1.0, symmetric_part(target + push))
-            gap = inner(xp, push, matrix) - floor * float(xp.linalg.trace(push))
-            return Solution(matrix, push, now.residual, max(gap, 0.0), iteration)
+            gap = inner(xp, push, matrix) - task.floor * float(xp.linalg.trace(push))
+            return Outcome("solved", matrix, now.residual, iteration, push, max(gap, 0.0))
+        if iteration == task.budget:
+            break
         relative = now.residual / target.shape[0] ** 0.5
-        rtol = max(min(0.02, 0.1 * relative), 0.2 * tol / (now.residual + 1e-300), 1e-6)
-        # Two exact steps finish from 1e-3, so single precision is worth nothing below that.
-        expected = now.residual * relative
-        rough = rough and iteration < 8 and expected > max(_ROUGH * size, 1e-3) and now.residual * rtol > tol
+        rtol = max(min(_LOOSEST_SOLVE, 0.1 * relative), 0.2 * tol / (now.residual + 1e-300), _TIGHTEST_SOLVE)
+        coarse = now.residual * relative > max(_ROUGH * size, _LAST_ROUGH_RESIDUAL) and now.residual * rtol > tol
+        rough = rough and coarse and iteration < _ROUGH_STEPS
         direction = now.direction(rtol) if now.residual > 0 else 0 * now.shifts
         slope = min(inner(xp, now.gradient, direction), 0.0)
         for halvings in range(20):
@@ -80,11 +86,11 @@ def solve_unit_diagonal(
             trial = _Iterate(shifts, Eigensystem.of(cone, point(shifts), rough=rough))
             # Near the end, the fall in the objective is lost in rounding, but that of the residual is not.
             converging = trial.residual < max(0.9 * now.residual, 10 * _ROUGH * size)
-            if converging or trial.objective < now.objective + 1e-4 * 0.5**halvings * slope:
+            if converging or trial.objective < now.objective + _SUFFICIENT_FALL * 0.5**halvings * slope:
                 break
         now = trial
-        advance(1)
-    raise stalled(now.residual, now.eigensystem.split(point(now.shifts)).matrix)
+        task.advance(1)
+    return Outcome("stalled", now.eigensystem.split(point(now.shifts)).matrix, now.residual, task.budget)
 
 
 def _start(cone: Cone, target: Array) -> _Iterate:

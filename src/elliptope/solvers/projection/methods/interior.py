@@ -11,62 +11,70 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
-from elliptope.core.errors import ConvergenceError
 from elliptope.core.linalg.arrays import meets_floor, slack, symmetric_part
 from elliptope.core.types import FloatArray
+from elliptope.runtime.memory import require_memory
+from elliptope.runtime.threads import serial_blas
+from elliptope.solvers.newton_matrix import factorise
 from elliptope.solvers.projection.certificate import check_certificate
 from elliptope.solvers.projection.cone import Cone
-from elliptope.solvers.projection.problem import Problem, Solution, stalled
+from elliptope.solvers.projection.outcome import Outcome, Task
+from elliptope.solvers.projection.problem import Problem
 
-_BUDGET = 120
+_POLISH = 1e-6
+"""An error of `tol` in the objective leaves more in the matrix. So steps go on while they help, to this share of it."""
+_THREADED_FROM = 3000
+"""Free entries. On fewer, the BLAS threads of NumPy and SciPy mostly spin against each other."""
+_STEP_SHARE = 0.95
+"""Of the way to the boundary."""
 
 
-def solve_by_interior_points(
-    problem: Problem, cone: Cone, floor: float, tol: float, advance: Callable[[int], None]
-) -> Solution:
-    """Return a matrix of the cone. `problem` and `cone` hold NumPy arrays."""
-    total = problem.constraints.total
+def solve_by_interior_points(task: Task) -> Outcome:
+    """Return a matrix of the cone. The task holds NumPy arrays."""
+    free = task.problem.constraints.free_entries
+    require_memory(8 * free**2, "Solving this ill-conditioned problem", "Loosen the constraints.")
+    with serial_blas if free < _THREADED_FROM else contextlib.nullcontext():
+        return _with_either_total(task)
+
+
+def _with_either_total(task: Task) -> Outcome:
+    problem, total = task.problem, task.problem.constraints.total
     if total is None or total.low == total.high:
-        return _solve(problem, cone, floor, tol, advance)[0]
+        return _solve(task)[0]
     # An inequality either holds with equality and pushes, or is idle. Try the likelier case first.
-    if cone.face is None and np.vdot(total.counts, problem.target) < total.low:
-        with contextlib.suppress(ConvergenceError):
-            solution, pushes = _solve(problem, cone, floor, tol, advance)
-            if pushes:
-                return solution
-    idle = _solve(replace(problem, constraints=replace(problem.constraints, total=None)), cone, floor, tol, advance)[0]
-    return idle if np.vdot(total.counts, idle.matrix) >= total.low else _solve(problem, cone, floor, tol, advance)[0]
+    if task.cone.face is None and np.vdot(total.counts, problem.target) < total.low:
+        outcome, pushes = _solve(task)
+        if pushes or outcome.proof:
+            return outcome
+    idle = _solve(replace(task, problem=replace(problem, constraints=replace(problem.constraints, total=None))))[0]
+    return _solve(task)[0] if idle.solved and np.vdot(total.counts, idle.matrix) < total.low else idle
 
 
-def _solve(
-    problem: Problem, cone: Cone, floor: float, tol: float, advance: Callable[[int], None]
-) -> tuple[Solution, bool]:
+def _solve(task: Task) -> tuple[Outcome, bool]:
     """Solve with the total at its lower end. Also return whether the equalities push the total up."""
-    total = problem.constraints.total
-    method = _Method(problem, cone)
-    best: Solution | None = None
-    idle = 0
-    for iteration in range(_BUDGET):
+    constraints, tol = task.problem.constraints, task.tol
+    method, best, idle = _Method(task.problem, task.cone), Outcome("stalled", residual=math.inf), 0
+    for iteration in range(task.budget + 1):
         matrix, dual, error, gap = method.assess()
         idle += 1
-        if not (meets_floor(np, matrix, floor) and method.meets_total(matrix, tol)):
-            check_certificate(problem.constraints, cone, dual)
-        elif best is None or error < best.residual:
-            best, idle = Solution(matrix, dual, error, gap, iteration), 0
-        # An error of `tol` in the objective leaves more in the matrix, so go on while steps still help.
-        if best is not None and best.residual <= tol and (best.residual < 1e-6 * tol or idle > 2):
+        if not (meets_floor(np, matrix, task.floor) and method.meets_total(matrix, tol)):
+            if proof := check_certificate(constraints, task.cone, dual):
+                return Outcome.refuted(proof, iteration), False
+        elif error < best.residual:
+            best, idle = Outcome("solved", matrix, error, iteration, dual, gap), 0
+        if best.residual <= tol and (best.residual < _POLISH * tol or idle > 2):
             break
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
                 method.step()
         except (np.linalg.LinAlgError, FloatingPointError):
             break
-        advance(1)
+        task.advance(1)
     # Heavy weights can make a gap look small that is as large as all that the light entries add.
-    if best is None or best.residual > tol or (best.duality_gap > 1e-2 and method.weights.max(initial=0) > 1e7):
-        raise stalled(error if best is None else best.residual, matrix)
+    if best.residual > tol or (best.duality_gap > 1e-2 and method.weights.max(initial=0) > 1e7):
+        return Outcome("stalled", matrix, best.residual if best.solved else error, iteration), False
+    total = constraints.total
     return best, total is not None and float(method.prices @ method.rows @ total.counts[method.free]) >= 0
 
 
@@ -143,7 +151,8 @@ class _Method:
 
     def step(self) -> None:
         """Take one predictor-corrector step."""
-        solve, values = self._factorise(), self.values
+        curvatures, values = self.weights + (self.bound_duals / self.room).sum(axis=0), self.values
+        solve = factorise(self.outer.T @ self.outer, self.free, curvatures)
         products, count = self.room * self.bound_duals, len(values) + 2 * self.room.size
         mean = (values @ values + 2 * products.sum()) / count
         predictor = self._direction(solve, -np.diag(values**2), -products)
@@ -153,7 +162,7 @@ class _Method:
             np.diag(centring - values**2) - symmetric_part(predictor.primal @ predictor.dual),
             centring - products - _both_sides(predictor.entries) * predictor.bound_duals,
         )
-        length = min(1.0, 0.95 * self._longest(direction))
+        length = min(1.0, _STEP_SHARE * self._longest(direction))
         self.entries = self.entries + length * direction.entries
         self.room = self.room + length * _both_sides(direction.entries)
         self.bound_duals = self.bound_duals + length * direction.bound_duals
@@ -164,22 +173,6 @@ class _Method:
         left, self.values, right = np.linalg.svd(dual.T @ primal)
         self.scaling = self.scaling @ primal @ right.T / np.sqrt(self.values)
         self.inverse = (left / np.sqrt(self.values)).T @ dual.T @ self.inverse
-
-    def _factorise(self) -> Callable[[FloatArray], FloatArray]:
-        (first, second), metric = self.free, self.outer.T @ self.outer
-        firsts, seconds = metric[:, first], metric[:, second]
-        system = np.empty((len(first), len(first)))
-        for ridge in (1e-15, 1e-13, 1e-10):
-            for start in range(0, len(first), 64):
-                part, rest = slice(start, start + 64), slice(start + 64)
-                system[part, rest] = firsts[first[part], rest] * seconds[second[part], rest]
-                system[part, rest] += seconds[first[part], rest] * firsts[second[part], rest]
-            diagonal = np.einsum("ii->i", system)
-            diagonal += self.weights + (self.bound_duals / self.room).sum(axis=0) + ridge * diagonal
-            factor, failed = linalg.lapack.dpotrf(system.T, clean=False, overwrite_a=True)
-            if not failed:
-                return lambda rhs: linalg.cho_solve((factor, False), rhs, check_finite=False)
-        raise np.linalg.LinAlgError
 
     def _direction(
         self, solve: Callable[[FloatArray], FloatArray], cone_goal: FloatArray, bound_goal: FloatArray

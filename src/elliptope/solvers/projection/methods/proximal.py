@@ -80,7 +80,7 @@ class ProximalStep:
         goal = min(max(reached, total.low), total.high)
         shift, left, right = 0.0, -math.inf, math.inf
         for _ in range(200):
-            if abs(goal - reached) <= 1e-14 * total.entries:
+            if abs(goal - reached) <= total.noise:
                 break
             left, right = (shift, right) if reached < goal else (left, shift)
             rate = inner(xp, counts, counts * self._unclipped(matrix))

@@ -1,0 +1,114 @@
+"""Every method, called directly, on one set of problems."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from projection_oracle import assert_feasible, cvxpy_nearest, random_pattern, random_target, squared_weights
+
+import elliptope as el
+from elliptope.solvers.projection.cone import Cone
+from elliptope.solvers.projection.constraints import read_constraints
+from elliptope.solvers.projection.methods.alternating import solve_by_projections
+from elliptope.solvers.projection.methods.dual_newton import solve_unit_diagonal
+from elliptope.solvers.projection.methods.interior import solve_by_interior_points
+from elliptope.solvers.projection.methods.scaling import solve_scaled
+from elliptope.solvers.projection.methods.splitting import solve_by_splitting
+from elliptope.solvers.projection.outcome import Task
+from elliptope.solvers.projection.problem import Problem
+
+DIM, TOL = 10, 1e-8
+RNG = np.random.default_rng(0)
+TARGET, GRAPH = random_target(DIM, RNG), random_pattern(DIM, 0.5, RNG)
+PROBLEMS = {
+    "plain": {},
+    "floor": {"min_eigenvalue": 0.2},
+    "graph": {"graph": GRAPH},
+    "edge mean": {"graph": GRAPH, "min_edge_mean": 0.25},
+    "idle edge mean": {"graph": GRAPH, "min_edge_mean": -0.5},
+    "known": {"known": np.where(random_pattern(DIM, 0.2, RNG), 0.2, np.nan)},
+    "bounds and average": {"lower": -0.2, "upper": 0.5, "average": 0.1},
+    "confidence": {"confidence": np.geomspace(1, 3, DIM), "min_eigenvalue": 0.05},
+}
+IMPOSSIBLE = {"mean": {"graph": GRAPH, "min_edge_mean": 0.9}, "bounds": {"upper": -0.3}}
+METHODS = {
+    "dual Newton": solve_unit_diagonal,
+    "splitting": solve_by_splitting,
+    "scaled splitting": lambda task: solve_scaled(np.geomspace(1, 3, DIM), task),
+    "interior point": solve_by_interior_points,
+    "projections": solve_by_projections,
+}
+PAIRS = [(m, p) for m in METHODS for p in PROBLEMS if m != "dual Newton" or p in ("plain", "floor")]
+
+
+def task(options, budget=5000):
+    limits = {name: options.get(name) for name in ("known", "lower", "upper", "min_edge_mean", "average")}
+    constraints = read_constraints(DIM, None, adjacency=options.get("graph"), **limits)
+    weights = squared_weights(DIM, options) if "confidence" in options else None
+    floor = options.get("min_eigenvalue", 0.0)
+    return Task(Problem.distance(constraints, TARGET, weights), Cone(np, floor + TOL), floor, TOL, budget)
+
+
+@cache
+def oracle(name):
+    return cvxpy_nearest(TARGET, PROBLEMS[name])
+
+
+@pytest.mark.parametrize(("method", "name"), PAIRS)
+def test_finds_the_optimum(method, name):
+    outcome = METHODS[method](task(PROBLEMS[name]))
+    assert outcome.status == "solved"
+    assert_feasible(outcome.matrix, PROBLEMS[name])
+    assert np.abs(outcome.matrix - oracle(name)).max() < 1e-6
+    assert outcome.residual <= TOL
+    assert 0 <= outcome.duality_gap < 1e-4
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_reports_a_stall_at_its_budget(method):
+    outcome = METHODS[method](task(PROBLEMS["plain"], budget=1))
+    assert (outcome.status, outcome.iterations, outcome.matrix.shape) == ("stalled", 1, (DIM, DIM))
+    assert outcome.residual > TOL
+
+
+@pytest.mark.parametrize("name", IMPOSSIBLE)
+@pytest.mark.parametrize("method", ["splitting", "interior point", "projections"])
+def test_proves_infeasibility(method, name):
+    outcome = METHODS[method](task(IMPOSSIBLE[name]))
+    assert outcome.status == "infeasible"
+    assert outcome.proof.ceiling < TOL
+
+
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ({}, "dual Newton"),
+        ({"graph": GRAPH}, "splitting"),
+        ({"confidence": np.geomspace(1, 30, DIM)}, "scaled splitting"),
+        ({"method": "projections"}, "projections"),
+        ({"lower": -0.01, "upper": 0.01}, "none"),
+    ],
+)
+def test_a_result_names_its_method(options, method):
+    result = el.nearest(TARGET, **options)
+    assert result.method == method
+    assert [(a.method, a.status, a.iterations) for a in result.attempts] == (
+        [] if method == "none" else [(method, "solved", result.iterations)]
+    )
+
+
+def test_the_attempts_show_a_default_floor_giving_way():
+    known = np.full((4, 4), np.nan)
+    known[[0, 1, 2, 0], [1, 2, 3, 3]] = [np.cos(np.pi / 6)] * 3 + [0]  # Only four vectors in a plane have these.
+    attempts = el.nearest(np.eye(4), known=known).attempts
+    assert (attempts[0].min_eigenvalue, attempts[-1].min_eigenvalue) == (1e-8, 0)
+    assert [attempt.status == "solved" for attempt in attempts] == [False] * (len(attempts) - 1) + [True]
+
+
+def test_max_iterations_covers_all_attempts():
+    needed = el.nearest(TARGET, graph=GRAPH).iterations
+    assert el.nearest(TARGET, graph=GRAPH, max_iterations=needed).iterations == needed
+    with pytest.raises(el.ConvergenceError, match="Raise max_iterations from 2"):
+        el.nearest(TARGET, graph=GRAPH, max_iterations=2)
+    with pytest.raises(el.InputError, match="max_iterations must be at least 1"):
+        el.nearest(TARGET, max_iterations=0)
