@@ -173,8 +173,9 @@ def test_a_spoilt_chain_is_run_again_and_never_returned(monkeypatch):
     law, sweep, calls = el.GraphLKJ(nx.cycle_graph(5)), gibbs.Gibbs._advance, itertools.count()
 
     def spoiling(times):
-        def advance(self, rng, stack, *rest):
-            sweep(self, rng, stack, *rest)
+        def advance(self, rng, work):
+            sweep(self, rng, work)
+            stack = work.stack
             stack[-1, 0, 1] = stack[-1, 1, 0] = np.nan if next(calls) < times else stack[-1, 0, 1]
 
         return advance

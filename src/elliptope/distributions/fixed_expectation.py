@@ -9,7 +9,7 @@ from elliptope.core.errors import InfeasibleError, InputError
 from elliptope.core.types import Dim, FloatArray
 from elliptope.distributions.cvine import CVine
 from elliptope.distributions.engine.base import Distribution
-from elliptope.distributions.engine.trees import BetaTree, log_gamma_ratio
+from elliptope.distributions.engine.trees import BetaTree
 from elliptope.distributions.engine.variates import LARGEST_SHAPE, SMALLEST_SHAPE, as_shape
 
 _SMALLEST_SD = 1e-12
@@ -101,7 +101,7 @@ def _default_rule(dim: int, mean: float) -> Iterator[BetaTree]:
         odds = one_plus / (1 - mean)
         tree = BetaTree(shape * odds, shape) if mean >= 0 else BetaTree(shape, shape / odds)
         yield tree
-        log_shrink = log_gamma_ratio(tree.a) + log_gamma_ratio(tree.b)
+        log_shrink = tree.log_shrink
         divisor = one_plus * math.exp(log_shrink)
         # room is 1 + later * mean, which would cancel if it were computed that way.
         mean, room = mean / divisor, (room + one_plus * math.expm1(log_shrink)) / divisor
@@ -114,7 +114,7 @@ def _fixed_a_rule(mean: float, a: float) -> Iterator[BetaTree]:
         if not SMALLEST_SHAPE <= tree.b <= LARGEST_SHAPE:
             return
         yield tree
-        mean /= (1 + mean) * math.exp(log_gamma_ratio(tree.a) + log_gamma_ratio(tree.b))
+        mean /= (1 + mean) * math.exp(tree.log_shrink)
 
 
 def _fixed_sd_rule(mean: float, sd: float) -> Iterator[BetaTree]:
@@ -126,7 +126,7 @@ def _fixed_sd_rule(mean: float, sd: float) -> Iterator[BetaTree]:
         tree = BetaTree(size * (1 + mean) / 2, size * (1 - mean) / 2)
         yield tree
         # The recursion for E X², rewritten for the variance so that a small one does not cancel.
-        log_shrink = log_gamma_ratio(tree.a) + log_gamma_ratio(tree.b)
+        log_shrink = tree.log_shrink
         shrink, kept = math.exp(log_shrink), size / (size + 1)
         following = mean / ((1 + mean) * shrink)
         sine_variance = spread * (-math.expm1(log_shrink) - variance / spread)

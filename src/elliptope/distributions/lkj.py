@@ -8,10 +8,11 @@ import numpy as np
 from elliptope.core.checks import as_count
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, with_labels
+from elliptope.core.linalg.products import dot
 from elliptope.core.types import Dim, FloatArray, MatrixLike
 from elliptope.distributions.engine.factored import FactoredDistribution
 from elliptope.distributions.engine.variates import as_shape, chi
-from elliptope.runtime.jit import kernel, reduction
+from elliptope.runtime.jit import kernel
 
 _GROUP_ENTRIES = 2048
 
@@ -116,14 +117,6 @@ class Gram(_UnitVectors):
         self._set(rank=rank, eta=(rank - self.dim + 1) / 2)
 
 
-@reduction
-def _squared_length(row: FloatArray) -> float:
-    total = 0.0
-    for j in range(len(row)):
-        total += row[j] * row[j]
-    return total
-
-
 @kernel
 def _unit_vector_rows(rng: np.random.Generator, eta: float, out: FloatArray) -> None:
     """Row i holds normals for the directions of the earlier vectors, and a chi variate for all others."""
@@ -147,7 +140,7 @@ def _unit_vector_rows(rng: np.random.Generator, eta: float, out: FloatArray) -> 
                 for j in range(drawn):
                     row[j] = rng.standard_normal()
             for n in range(len(group)):
-                row = group[n, i, : i + 1]
-                scale = 1 / math.sqrt(_squared_length(row))
+                row = group[n, i]
+                scale = 1 / math.sqrt(dot(row, row, i + 1))
                 for j in range(i + 1):
                     row[j] *= scale

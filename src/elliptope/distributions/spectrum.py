@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from elliptope.core.checks import as_flag, as_floats
 from elliptope.core.errors import InfeasibleError, InputError
 from elliptope.core.labels import Matrix
 from elliptope.core.linalg.blas import TRANSPOSED, UPPER, routine
 from elliptope.core.linalg.products import reorder
+from elliptope.core.linalg.stacked_cholesky import Status
 from elliptope.core.matrices import ROUNDING
 from elliptope.core.types import FloatArray, Numbers, Series
 from elliptope.distributions.engine.base import Distribution
@@ -107,7 +107,7 @@ def _rotated_matrices(
     rows: FloatArray,
     per_row: FloatArray,
     work: FloatArray,
-    status: NDArray[np.int32],
+    status: Status,
 ) -> None:
     """Work on the `rows` of QΛ^½, whose inner products are the matrix and whose first column is its leading vector."""
     dim, rank = rows.shape
@@ -132,12 +132,7 @@ def _rotated_matrices(
 
 @lean_helper
 def _orthonormal_rows(
-    rng: np.random.Generator,
-    count: int,
-    out: FloatArray,
-    scales: FloatArray,
-    work: FloatArray,
-    status: NDArray[np.int32],
+    rng: np.random.Generator, count: int, out: FloatArray, scales: FloatArray, work: FloatArray, status: Status
 ) -> None:
     """Fill `count` rows with orthonormal vectors, uniform up to their signs.
 

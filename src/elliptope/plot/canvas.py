@@ -49,8 +49,3 @@ def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) ->
     bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label, **options)
     bar.outline.set_visible(False)
     return bar
-
-
-def side_in_points(ax: Axes) -> float:
-    """Return the shorter side of the axes, before any layout engine has moved them."""
-    return float(min(ax.bbox.size)) * 72 / ax.figure.dpi

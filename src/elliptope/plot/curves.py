@@ -135,9 +135,8 @@ def varying_settings(table: pd.DataFrame) -> list[str]:
     """Return the settings of a benchmark that take several values, the most telling first."""
     _require_columns(table, [])
     names = [name for name in _SETTINGS if name in table and table[name].nunique(dropna=False) > 1]
-    if {"model", "density"} <= set(names) and table.groupby("model")["density"].nunique().min() < table[
-        "density"
-    ].nunique():
+    both_vary = "model" in names and "density" in names
+    if both_vary and table.groupby("model")["density"].nunique().min() < table["density"].nunique():
         names.remove("density")  # Each of the user's own truths has its own, so it is no setting.
     return names
 

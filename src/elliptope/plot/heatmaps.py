@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import align_matrix, split_matrix
 from elliptope.core.matrices import first_entry
 from elliptope.core.types import BoolArray, FloatArray, Labels, MatrixLike
-from elliptope.plot.canvas import CHANGE_MAP, CORRELATION_MAP, colour_bar, flat_axes, side_in_points
+from elliptope.plot.canvas import CHANGE_MAP, CORRELATION_MAP, colour_bar, flat_axes
 from elliptope.plot.text import plain, variable_names
 
 _MOST_ANNOTATED, _MOST_CELLS = 12, 500
@@ -44,8 +43,7 @@ def heatmap(
     """
     values, labels = drawable(matrix, "matrix")
     marked = None if highlight is None else align_matrix(highlight, "highlight", len(values), labels) > 0
-    limit = max(1.0, float(np.fmax.reduce(np.abs(values), axis=None, initial=0)))
-    ax = _draw_cells(ax, values, labels, annotate, limit=limit, colours=CORRELATION_MAP, quantity="correlation")
+    ax = _draw_cells(ax, values, labels, annotate, signed=False)
     if marked is not None:
         _outline(ax, marked)
     return ax
@@ -76,10 +74,7 @@ def changes(before: MatrixLike, after: MatrixLike, *, annotate: bool | None = No
         raise InputError(f"before has {len(old)} variables and after has {len(new)}. Give both the same ones.")
     difference = (new if labels is None else align_matrix(after, "after", len(old), labels)) - old
     difference[np.abs(difference) < _NO_CHANGE] = 0
-    limit = float(np.fmax.reduce(np.abs(difference), axis=None, initial=0)) or 1.0
-    return _draw_cells(
-        ax, difference, labels or new_labels, annotate, limit=limit, colours=CHANGE_MAP, quantity="change"
-    )
+    return _draw_cells(ax, difference, labels or new_labels, annotate, signed=True)
 
 
 def drawable(matrix: MatrixLike, name: str) -> tuple[FloatArray, Labels | None]:
@@ -92,16 +87,11 @@ def drawable(matrix: MatrixLike, name: str) -> tuple[FloatArray, Labels | None]:
 
 
 def _draw_cells(
-    ax: Axes | None,
-    values: FloatArray,
-    labels: Labels | None,
-    annotate: bool | None,
-    *,
-    limit: float,
-    colours: Colormap,
-    quantity: str,
+    ax: Axes | None, values: FloatArray, labels: Labels | None, annotate: bool | None, *, signed: bool
 ) -> Axes:
-    dim, signed = len(values), quantity == "change"
+    """Draw correlations or, if `signed`, changes."""
+    dim, largest = len(values), float(np.fmax.reduce(np.abs(values), axis=None, initial=0))
+    limit, colours = (largest or 1.0, CHANGE_MAP) if signed else (max(1.0, largest), CORRELATION_MAP)
     if annotate and dim > 100:
         raise InputError(f"There is room to annotate 100 variables at most, got {dim}. Leave annotate out.")
     ax, block = flat_axes(ax, 6.6, 5.6), math.ceil(dim / _MOST_CELLS)
@@ -111,12 +101,13 @@ def _draw_cells(
     image.set_interpolation("nearest" if dim <= 200 else "auto")
     # With a fixed aspect, Matplotlib's layout engines cut off labels. So the cells fill the axes.
     ax.set(xlim=(-0.5, dim - 0.5), ylim=(dim - 0.5, -0.5), aspect="auto")
-    colour_bar(ax, image, quantity)
+    colour_bar(ax, image, "change" if signed else "correlation")
     ax.grid(False)
     ax.spines[:].set_color("0.8")
     ax.tick_params(length=0)
 
-    cell_points = 0.85 * side_in_points(ax) / dim
+    side_points = float(min(ax.bbox.size)) * 72 / ax.figure.dpi  # Before any layout engine has moved the axes.
+    cell_points = 0.85 * side_points / dim
     if labels is not None or dim <= _MOST_ANNOTATED:
         step = math.ceil(5.5 / cell_points)
         names = variable_names(labels, dim)[::step]

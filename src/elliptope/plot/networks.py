@@ -106,15 +106,8 @@ def _draw_network(
         scale = Normalize(-limit, limit)
         lines = LineCollection(segments, array=strengths[order], cmap=CORRELATION_MAP, norm=scale, linewidths=widths)
     ax.add_collection(lines)
-    ax.scatter(
-        places[:, 0],
-        places[:, 1],
-        s=np.clip(1200 / dim, 2, 50),
-        color="0.15",
-        edgecolors="white",
-        linewidths=0.5,
-        zorder=3,
-    )
+    node_size = np.clip(1200 / dim, 2, 50)
+    ax.scatter(places[:, 0], places[:, 1], s=node_size, color="0.15", edgecolors="white", linewidths=0.5, zorder=3)
     if dim <= _MOST_NAMED and (labels is not None or values is not None):
         names = variable_names(labels, dim, 18)
         look = {"ha": "center", "fontsize": "small", "textcoords": "offset points", **plain(*names)}

@@ -20,6 +20,7 @@ from elliptope.plot.inputs import Entries, as_entries, as_levels
 from elliptope.plot.text import entry_name, legend, plain
 
 _MARKERS = {"highest maximum": "*", "maximum": "^", "saddle": "X", "minimum": "v", "degenerate": "s"}
+_MARKER_LOOK: dict[str, Any] = {"color": "white", "markeredgecolor": "black", "zorder": 4, "clip_on": False}
 
 
 def likelihood(
@@ -102,18 +103,13 @@ def likelihood(
     keys: list[tuple[Artist, str]] = []
     for kind, marker in _MARKERS.items():
         if (chosen := kinds == kind).any():
-            look: dict[str, Any] = {
-                "color": "white",
-                "markeredgecolor": "black",
-                "markersize": 15 if marker == "*" else 8,
-            }
-            keys.append((ax.plot(*place(matrices[chosen]), marker, zorder=4, clip_on=False, **look)[0], kind))
+            size = 15 if marker == "*" else 8
+            keys.append((ax.plot(*place(matrices[chosen]), marker, markersize=size, **_MARKER_LOOK)[0], kind))
     if run is not None:
         x, y = place(run.path)
-        keys.append(
-            (ax.plot(x[:1], y[:1], "o", color=COLOURS[1], markeredgecolor="black", zorder=3)[0], "Newton: start")
-        )
-        keys.append((ax.plot(x, y, ".-", color=COLOURS[1], linewidth=1.3)[0], f"Newton: {_ending(run, best)}"))
+        [origin] = ax.plot(x[:1], y[:1], "o", color=COLOURS[1], markeredgecolor="black", zorder=3)
+        [path] = ax.plot(x, y, ".-", color=COLOURS[1], linewidth=1.3)
+        keys += [(origin, "Newton: start"), (path, f"Newton: {_ending(run, best)}")]
     if keys:
         legend(ax, keys, below=2)
     return ax

@@ -4,12 +4,21 @@ import numpy as np
 
 from elliptope.core.linalg.blas import PLAIN, TRANSPOSED, routine
 from elliptope.core.types import FloatArray, IntArray
-from elliptope.runtime.jit import kernel
+from elliptope.runtime.jit import kernel, reduction
 
 _dgemm = routine("blas", "dgemm")
 _LARGEST_BY_LOOPS = 17
 _LARGEST_PACKED = 600  # Up to here, BLAS's kernels for small products are faster on untransposed operands.
 _MIRRORED_ROWS = 128
+
+
+@reduction
+def dot(first: FloatArray, second: FloatArray, size: int) -> float:
+    """Return the inner product of the first `size` entries of two rows, inside a kernel."""
+    total = 0.0
+    for k in range(size):
+        total += first[k] * second[k]
+    return total
 
 
 def multiply_factors(stack: FloatArray) -> None:

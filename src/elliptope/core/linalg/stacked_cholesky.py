@@ -1,13 +1,18 @@
 """Factor a stack of would-be correlation matrices, and tell which of them are positive definite ones."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.linalg.blas import UPPER, routine
 from elliptope.core.matrices import ROUNDING
-from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.core.types import BoolArray, FloatArray
 from elliptope.runtime.jit import kernel
+
+Status: TypeAlias = NDArray[np.int32]
+"""Room for LAPACK's return code."""
 
 _dpotrf = routine("lapack", "dpotrf")
 _LARGEST_BY_LOOPS = 12
@@ -27,7 +32,7 @@ def correlation_factors(stack: FloatArray, shift: float = 0.0) -> tuple[FloatArr
 
 
 @kernel
-def _factor(stack: FloatArray, diagonal: float, definite: BoolArray, failed_at: IntArray) -> None:
+def _factor(stack: FloatArray, diagonal: float, definite: BoolArray, failed_at: Status) -> None:
     dim = stack.shape[1]
     for n in range(len(stack)):
         valid = True

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from elliptope.core.linalg.products import multiply_factors, reorder
+from elliptope.core.linalg.products import dot, multiply_factors, reorder
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.distributions.conditioning.ellipsoid import Places, leave_ball, list_entries
-from elliptope.distributions.conditioning.row_sampler import RowSampler
+from elliptope.distributions.conditioning.row_sampler import RowSampler, Work
 from elliptope.distributions.engine.variates import chi
 from elliptope.graphs.elimination import perfect_order
 from elliptope.runtime.jit import kernel, lean_helper, reduction
@@ -44,11 +44,8 @@ class ChordalKnown(RowSampler):
     def step_flops(self) -> float:
         return float(len(self.free) * (self._known.sum(axis=1).mean() + 100))
 
-    def _advance(
-        self, rng: np.random.Generator, stack: FloatArray, inverses: FloatArray, first: int, stop: int
-    ) -> None:
-        factor, vectors, places, _ = self._workspace()
-        _add_rows(rng, self.eta, self.start, self._known, stack, first, stop, factor, vectors, places, places.copy())
+    def _advance(self, rng: np.random.Generator, work: Work) -> None:
+        _add_rows(rng, self.eta, self.start, self._known, work, work.places.copy())
 
     def _fill(self, rng: np.random.Generator, stack: FloatArray) -> None:
         self.run(rng, stack, self.steps)
@@ -59,18 +56,9 @@ class ChordalKnown(RowSampler):
 
 @kernel
 def _add_rows(
-    rng: np.random.Generator,
-    eta: float,
-    values: FloatArray,
-    known: BoolArray,
-    stack: FloatArray,
-    first: int,
-    stop: int,
-    factor: FloatArray,
-    vectors: FloatArray,
-    clique: Places,
-    factored: Places,
+    rng: np.random.Generator, eta: float, values: FloatArray, known: BoolArray, work: Work, factored: Places
 ) -> None:
+    first, stop, stack, _, factor, vectors, clique, _ = work
     dim, factored_count = len(values), 0
     slopes, weights = vectors[0], vectors[1]
     for i in range(first, stop):
@@ -83,7 +71,7 @@ def _add_rows(
             for b in range(a):
                 lower[b] = values[clique[a], clique[b]]
             _solve_lower(factor, a, lower)
-            lower[a] = math.sqrt(1 - _dot(lower, lower, a))
+            lower[a] = math.sqrt(1 - dot(lower, lower, a))
         factored_count = size + 1
         for a in range(size):
             slopes[a] = factor[size, a]
@@ -99,22 +87,14 @@ def _add_rows(
                 for k in range(i):
                     row[k] = rng.standard_normal()
                 for a in range(size):
-                    weights[a] = -_dot(rows[clique[a]], row, clique[a] + 1)
+                    weights[a] = -dot(rows[clique[a]], row, clique[a] + 1)
                 _solve_lower(factor, size, weights)
                 leave_ball(factor, size, weights)
                 _add_combination(rows, clique, size, weights, row)
-            scale = factor[size, size] / math.sqrt(_dot(row, row, i + 1))
+            scale = factor[size, size] / math.sqrt(dot(row, row, i + 1))
             for k in range(i + 1):
                 row[k] *= scale
             _add_combination(rows, clique, size, slopes, row)
-
-
-@reduction
-def _dot(first: FloatArray, second: FloatArray, size: int) -> float:
-    total = 0.0
-    for k in range(size):
-        total += first[k] * second[k]
-    return total
 
 
 @reduction

@@ -12,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.linalg.blas import UPPER, routine
+from elliptope.core.linalg.stacked_cholesky import Status
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.distributions.engine.variates import chi
 from elliptope.runtime.jit import lean_helper
 
 Places: TypeAlias = NDArray[np.uint32]
 """Positions in a row. Unsigned ones spare Numba its check for negative indices."""
-Status: TypeAlias = NDArray[np.int32]
-"""Room for LAPACK's return code."""
 
 _dpotrf = routine("lapack", "dpotrf")
 _LARGEST_BY_LOOPS = 32

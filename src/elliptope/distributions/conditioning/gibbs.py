@@ -7,18 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from elliptope.core.linalg.blas import UPPER, routine
+from elliptope.core.linalg.stacked_cholesky import Status
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.distributions.conditioning.bounded_moves import billiard, redraw_entries
 from elliptope.distributions.conditioning.ellipsoid import (
-    Places,
-    Status,
     border,
     draw_change,
     factor_free_block,
     list_entries,
     shift_entry,
 )
-from elliptope.distributions.conditioning.row_sampler import RowSampler
+from elliptope.distributions.conditioning.row_sampler import RowSampler, Work
 from elliptope.runtime.jit import kernel, lean_helper
 
 _dpotrf, _dpotri = routine("lapack", "dpotrf"), routine("lapack", "dpotri")
@@ -57,12 +56,9 @@ class Gibbs(RowSampler):
     def steps(self) -> int:
         return (len(self._etas) - 1 + self.sweeps) * len(self.start)
 
-    def _advance(
-        self, rng: np.random.Generator, stack: FloatArray, inverses: FloatArray, first: int, stop: int
-    ) -> None:
+    def _advance(self, rng: np.random.Generator, work: Work) -> None:
         refusals = np.zeros(len(self.start), np.int64) if self.refusals is None else self.refusals
-        law = (self._etas, self.free, self.joint, self.bounds)
-        _sweep(rng, *law, refusals, stack, inverses, first, stop, *self._workspace())
+        _sweep(rng, self._etas, self.free, self.joint, self.bounds, refusals, work)
 
 
 @kernel
@@ -73,15 +69,9 @@ def _sweep(
     joint: BoolArray,
     bounds: FloatArray | None,
     refusals: IntArray,
-    stack: FloatArray,
-    inverses: FloatArray,
-    first: int,
-    stop: int,
-    factor: FloatArray,
-    vectors: FloatArray,
-    places: Places,
-    status: Status,
+    work: Work,
 ) -> None:
+    first, stop, stack, inverses, factor, vectors, places, status = work
     dim = stack.shape[1]
     slopes, change, added, removed, room = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4:]
     for n in range(len(stack)):

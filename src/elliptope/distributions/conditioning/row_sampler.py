@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.checks import as_real
 from elliptope.core.errors import ConvergenceError, InputError
-from elliptope.core.linalg.stacked_cholesky import correlation_factors
+from elliptope.core.linalg.stacked_cholesky import Status, correlation_factors
 from elliptope.core.types import BoolArray, FloatArray
-from elliptope.distributions.conditioning.ellipsoid import Places, Status
+from elliptope.distributions.conditioning.ellipsoid import Places
 from elliptope.distributions.engine.variates import as_shape
 from elliptope.runtime.threads import stop_if_cancelled
 
@@ -25,6 +26,20 @@ def as_row_eta(eta: float, law: str) -> float:
     if as_real(eta, "eta") < 0.5:
         raise InputError(f"{law} needs eta of at least 0.5, got {eta:g}. Below that, draws are too close to singular.")
     return as_shape(eta, "eta")
+
+
+class Work(NamedTuple):
+    """One call of a kernel: steps `first` to `stop` on each matrix of `stack`, and the room to take them in."""
+
+    first: int
+    stop: int
+    stack: FloatArray
+    inverses: FloatArray
+    """Each matrix's state between calls, or one array to reuse if there is only one call."""
+    factor: FloatArray
+    vectors: FloatArray
+    places: Places
+    status: Status
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,10 +57,8 @@ class RowSampler(ABC):
         return len(self.start)
 
     @abstractmethod
-    def _advance(
-        self, rng: np.random.Generator, stack: FloatArray, inverses: FloatArray, first: int, stop: int
-    ) -> None:
-        """Take steps `first` to `stop` on each matrix. `inverses` keeps its state, or is one array to reuse."""
+    def _advance(self, rng: np.random.Generator, work: Work) -> None:
+        """Take the steps that `work` names on each of its matrices."""
 
     @cached_property
     def step_flops(self) -> float:
@@ -81,11 +94,8 @@ class RowSampler(ABC):
         """Take `steps` steps on each matrix, in place."""
         stride = max(1, int(_CALL_FLOPS / (len(stack) * self.step_flops)))
         inverses = np.empty_like(stack[:1] if stride >= steps else stack)
+        dim = len(self.free)
+        room = np.empty((dim, dim)), np.empty((9, dim)), np.empty(dim, np.uint32), np.zeros(1, np.int32)
         for first in range(0, steps, stride):
             stop_if_cancelled()
-            self._advance(rng, stack, inverses, first, min(first + stride, steps))
-
-    def _workspace(self) -> tuple[FloatArray, FloatArray, Places, Status]:
-        """Return room for a Cholesky factor, some vectors, a list of entries and LAPACK's status."""
-        dim = len(self.free)
-        return np.empty((dim, dim)), np.empty((9, dim)), np.empty(dim, np.uint32), np.zeros(1, np.int32)
+            self._advance(rng, Work(first, min(first + stride, steps), stack, inverses, *room))

@@ -25,7 +25,7 @@ class Moments(NamedTuple):
     """E X sqrt(1 - X²)."""
 
 
-def log_gamma_ratio(x: float) -> float:
+def _log_gamma_ratio(x: float) -> float:
     """Return log h(x), where h(x) = Γ(x + ½)² / (x Γ(x)²)."""
     if x <= 50:
         return 2 * (math.lgamma(x + 0.5) - math.lgamma(x)) - math.log(x)
@@ -39,10 +39,15 @@ class BetaTree(NamedTuple):
     a: float
     b: float
 
+    @property
+    def log_shrink(self) -> float:
+        """The log of (E sqrt(1 - X²))² / (1 - (E X)²)."""
+        return _log_gamma_ratio(self.a) + _log_gamma_ratio(self.b)
+
     def moments(self) -> Moments:
         a, b = self
         mean, spread = (a - b) / (a + b), 4 * (a / (a + b)) * (b / (a + b))
-        sine = math.sqrt(spread * math.exp(log_gamma_ratio(a) + log_gamma_ratio(b)))
+        sine = math.sqrt(spread * math.exp(self.log_shrink))
         return Moments(mean, mean**2 + spread / (a + b + 1), sine, sine * (a - b) / (a + b + 1))
 
 
