@@ -7,7 +7,7 @@ exec >/dev/null
 elliptope sample fixed-average --like "$examples/solvency2_market.csv" -n 1000 -o draws.npy --plot draws.png
 elliptope sample graph-lkj --model chordal --dim 8 --density 0.5 -n 10 -o draws.csv
 elliptope repair "$examples/risks.csv" --decimals 2 -o repaired.xlsx
-elliptope check repaired.xlsx
+elliptope check repaired.xlsx --drop FX
 elliptope complete "$examples/units.csv" --ranges -o completed.csv
 elliptope simulate "$examples/solvency2_market.csv" -n 200 -o data.csv
 elliptope fit data.csv --copula

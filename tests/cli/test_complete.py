@@ -29,3 +29,10 @@ def test_complete_rounds_to_a_valid_matrix(cli):
     assert matrix.equals(matrix.round(2))
     assert matrix.where(known.notna()).equals(known)
     assert cli("check", "out.csv").status == 0
+
+
+def test_complete_says_when_nothing_links_two_sets(cli):
+    save("m.csv", "x,y,r\na,b,0.5\nc,d,0.3\nd,e,0.2\n")
+    assert cli("complete", "m.csv", "--json").json["unlinked"] == [["a", "b"], ["c", "d", "e"]]
+    assert "filled with 0:\n'a', 'b'\n'c', 'd', 'e'\n" in cli("complete", "m.csv").out
+    assert cli("complete", UNITS, "--json").json["unlinked"] == []

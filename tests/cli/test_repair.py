@@ -161,3 +161,20 @@ def test_a_graph_is_matched_by_label_or_by_position_but_never_by_chance(cli):
         assert {change["first"], change["second"]} == cleared
     Path("graph.csv").write_text("B,C\nA,B\n")
     assert "the matrix has no labels" in cli("repair", "bare.csv", "--graph", "graph.csv").err
+
+
+def test_the_summary_gives_the_plain_distance_and_the_condition_number(cli):
+    arguments = [
+        "repair",
+        FORMATS / "field" / "weights_matrix.csv",
+        "--confidence",
+        FORMATS / "field" / "weights_confidence.csv",
+    ]
+    facts, text = cli(*arguments, "-o", "out.csv", "--json").json, cli(*arguments).out
+    assert facts["plain_distance"] == pytest.approx(0.931, abs=5e-4)
+    assert facts["distance"] < 1e-6
+    assert facts["condition"] == pytest.approx(np.linalg.cond(el.read_matrix("out.csv")), rel=1e-4)
+    assert all(words in text for words in ("0.931", "weighted distance", "condition number"))
+    assert "--min-eigenvalue 0.01" in cli("repair", RISKS).out
+    assert cli("repair", RISKS, "--min-eigenvalue", 0.01, "--json").json["condition"] < 600
+    assert "--min-eigenvalue" not in cli("repair", RISKS, "--min-eigenvalue", 0.01).out

@@ -9,19 +9,18 @@ from cyclopts import Parameter
 
 import elliptope as el
 from elliptope.cli.shared.options import (
-    CellRange,
     Json,
     Plot,
     Scheduler,
     Seed,
     Several,
-    Sheet,
     Workers,
     read_numbers,
     seed_or_fresh,
 )
-from elliptope.cli.shared.spreadsheet import protect_input
+from elliptope.cli.shared.reading import Reading
 from elliptope.cli.shared.summaries import columns, report
+from elliptope.cli.shared.writing import Overwrite, check_output
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,11 +50,11 @@ def benchmark(
     penalty: Literal["cv"] | float | None = None,
     n_effective: float | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    overwrite: Overwrite = False,
     seed: Seed = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    sheet: Sheet = None,
-    cell_range: CellRange = None,
+    reading: Reading = Reading(),
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
@@ -102,17 +101,13 @@ def benchmark(
     output
         Write a row for each method on each data set to this .csv, .tsv or .xlsx file.
     """
-    from elliptope.files.write.atomic import writable_target
-    from elliptope.files.write.tables import TABLE_SUFFIXES, XLSX_ROWS, require_suffix, write_table
+    from elliptope.files.write.tables import TABLE_SUFFIXES, XLSX_ROWS, write_table
 
-    to_workbook = output is not None and require_suffix(output, TABLE_SUFFIXES) == ".xlsx"
-    if output is not None:  # A mistake in the name should not cost the run.
-        writable_target(output)
-    for path in truths or ():
-        protect_input(output, path)
-    if truths is None and (sheet is not None or cell_range is not None):
-        raise InputError("--sheet and --range choose cells of the --truths files, and there are none.")
-    own = {str(path): _read_truth(path, sheet, cell_range) for path in truths or ()}
+    if truths is None:
+        reading.require_unused("--truths")
+    own = {str(path): _read_truth(path, reading) for path in truths or ()}
+    check_output(output, overwrite, TABLE_SUFFIXES)
+    to_workbook = output is not None and output.suffix.lower() == ".xlsx"
     seed = seed_or_fresh(seed)
     bounds = None if min_edge_mean is None else read_numbers(min_edge_mean, "--min-edge-mean", fractions=True)
     chosen: dict[str, Any] = {"n": n, "method": _names(method), "model": _names(model)}
@@ -150,7 +145,7 @@ def _names(texts: list[str] | None) -> list[str] | None:
     return None if texts is None else " ".join(texts).lower().replace(",", " ").replace("-", "_").split()
 
 
-def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
+def _read_truth(path: Path, reading: Reading) -> Any:
     """Read a full matrix, which may be an adjacency table, or else a graph."""
     import numpy as np
 
@@ -158,12 +153,12 @@ def _read_truth(path: Path, sheet: str | None, cell_range: str | None) -> Any:
 
     if path.suffix.lower() != ".graphml":
         with suppress(InputError):  # If it is no list of edges either, read_graph names the same fault.
-            matrix = el.read_matrix(path, sheet=sheet, cell_range=cell_range)
+            matrix = reading.matrix(path)
             values = matrix.to_numpy()
             two_edges = len(values) == 2 and values.max() > 1
             if not (two_edges or np.isnan(np.triu(values, 1)).any()):
                 return matrix
-    return read_graph(path, sheet=sheet, cell_range=cell_range)
+    return read_graph(path, reading.choices)
 
 
 def _report(table: "pd.DataFrame", own: dict[str, Any], seed: int, output: Path | None, as_json: bool) -> None:

@@ -7,24 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.shared.options import CellRange, Json, Plot, Sheet
-from elliptope.cli.shared.spreadsheet import (
-    Decimals,
-    Output,
-    Source,
-    Top,
-    check_output,
-    find_pair,
-    matrix_like,
-    numbering_note,
-    read_correlations,
-    read_weights,
-    write_output,
-)
+from elliptope.cli.shared.labels import find_pair, matrix_like, numbering_note
+from elliptope.cli.shared.options import Decimals, Json, Plot, Top
+from elliptope.cli.shared.reading import CorrelationReading
+from elliptope.cli.shared.side_files import read_weights
 from elliptope.cli.shared.summaries import columns, report
+from elliptope.cli.shared.writing import Output, Overwrite, check_output, write_output
 
 if TYPE_CHECKING:
     from elliptope.core.types import Frame
+
+_SETS_SHOWN = 10
 
 
 def complete(
@@ -32,14 +25,13 @@ def complete(
     /,
     *,
     output: Output = None,
+    overwrite: Overwrite = False,
     ranges: bool = False,
     entries: Annotated[tuple[str, ...], Parameter(name="--entry", allow_leading_hyphen=True, show_default=False)] = (),
     weights: str | None = None,
     decimals: Decimals = None,
     top: Top = 20,
-    source: Source = None,
-    sheet: Sheet = None,
-    cell_range: CellRange = None,
+    reading: CorrelationReading = CorrelationReading(),
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
@@ -58,12 +50,13 @@ def complete(
     """
     import numpy as np
 
+    from elliptope.core.labels import listing
     from elliptope.runtime.progress import progress
 
-    check_output(output, file, top)
-    known = read_correlations(file, sheet, cell_range, source, gaps=True)
+    known = reading.correlations(file, gaps=True)
     chosen = [find_pair(entry, known, "--entry") for entry in entries]
-    amounts = None if weights is None else read_weights(weights, known.columns, output)
+    amounts = None if weights is None else read_weights(weights, known.columns)
+    check_output(output, overwrite, in_place=True)
     result = el.complete(known)
     matrix, log_determinant = result.matrix, result.log_determinant
     if decimals is not None:
@@ -88,6 +81,21 @@ def complete(
     lines = ["Completed." if len(gaps) else "There are no gaps to fill."]
     lines += ["The known entries allow only singular matrices."] * result.singular
     lines += columns([("variables", len(known)), ("gaps", len(gaps)), *[size] * (not result.singular)])
+    if len(sets := _unlinked_sets(known)) > 1:
+        shown = [listing(names) for names in sets[:_SETS_SHOWN]] + [f"and {len(sets) - _SETS_SHOWN} more sets"] * (
+            len(sets) > _SETS_SHOWN
+        )
+        lines += [
+            "",
+            f"No known entry links these {len(sets)} sets of variables, so the gaps between them are filled with 0:",
+        ]
+        lines += [
+            *shown,
+            "Those zeros are an assumption. Give an entry that links the sets, or see the gaps' --ranges.",
+        ]
+        lines += ["To leave out a variable that has no values at all, use --drop."] * any(
+            len(names) == 1 for names in sets
+        )
     if filled:
         lines += ["", *columns([list(filled[0]), *(list(row.values()) for row in filled)])]
         lines += [f"and {len(gaps) - len(filled)} more"] * (not chosen and len(gaps) > len(filled))
@@ -103,6 +111,7 @@ def complete(
         "log_determinant": log_determinant,
         "singular": result.singular,
         "filled": filled,
+        "unlinked": sets if len(sets) > 1 else [],
         "variance": variance,
         "output": output,
     }
@@ -111,6 +120,21 @@ def complete(
 
         figures.complete(plot, known, matrix)
     report(facts, [*lines, "", written], as_json=as_json)
+
+
+def _unlinked_sets(known: "Frame") -> list[list[Any]]:
+    """Return the variables in the sets that chains of known entries join."""
+    import numpy as np
+
+    given = known.notna().to_numpy()
+    links, waiting, sets = given | given.T, np.ones(len(given), bool), []
+    while waiting.any():  # SciPy's graph routines would take longer to load than a small file takes to complete.
+        before, newest = waiting.copy(), np.arange(len(given)) == waiting.argmax()
+        while newest.any():
+            waiting &= ~newest
+            newest = links[newest].any(axis=0) & waiting
+        sets.append(known.columns[before & ~waiting].tolist())
+    return sets
 
 
 def _variance(weights: Any, known: "Frame", matrix: "Frame") -> dict[str, float]:

@@ -6,12 +6,15 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
 from elliptope import __version__
 from elliptope.cli.shared.summaries import printable
 from elliptope.core.errors import ConvergenceError, ElliptopeError, InfeasibleError
+from elliptope.files.origin import files_read, recording
 
 app = App(
     name="elliptope",
@@ -36,23 +39,34 @@ for name, target, summary in [
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
-    try:
-        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
-    except InfeasibleError as error:
-        return _fail(str(error), 1)
-    except ConvergenceError as error:
-        return _fail(str(error), 3)
-    except (ElliptopeError, CycloptsError) as error:
-        return _fail(str(error), 2)
-    except MemoryError:
-        return _fail("Out of memory. Ask for less, or close other programs.", 2)
-    except KeyboardInterrupt:
-        return _fail("Interrupted.", 130)
+    with recording():
+        try:
+            return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+        except InfeasibleError as error:
+            return _fail(str(error), 1)
+        except ConvergenceError as error:
+            return _fail(str(error), 3)
+        except (ElliptopeError, CycloptsError) as error:
+            return _fail(str(error), 2)
+        except MemoryError:
+            return _fail("Out of memory. Ask for less, or close other programs.", 2)
+        except KeyboardInterrupt:
+            return _fail("Interrupted.", 130)
 
 
 def _fail(message: str, status: int) -> int:
-    print("elliptope:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    """Say what went wrong, and what had been read, since a file that was taken another way is a common cause."""
+    with suppress(OSError):  # The terminal may be gone.
+        lines = [*message.split("\n"), *map(str, files_read())]
+        print("elliptope:", "\n".join(map(printable, lines)), file=sys.stderr, flush=True)
     return status
+
+
+def _stop(number: int, frame: object) -> None:
+    """Remove temporary files, as on Ctrl-C. A closing terminal signals twice, which must not cut that short."""
+    if number != signal.SIGTERM:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def main() -> None:
@@ -60,7 +74,12 @@ def main() -> None:
     # Imports make hundreds of thousands of lasting objects. Searching those for cycles, as they load and
     # again at exit, would be a third of a short run.
     gc.set_threshold(400_000)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Remove temporary files, as on Ctrl-C.
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _stop)
+    for stream in ("stdin", "stdout", "stderr"):
+        if getattr(sys, stream) is None:  # It was closed, and an output file must not take its place.
+            setattr(sys, stream, Path(os.devnull).open("r+"))  # noqa: SIM115
     logging.getLogger("distributed.client").disabled = True  # It prints tracebacks for failures that we report.
     try:
         status = run(sys.argv[1:])

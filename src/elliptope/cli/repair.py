@@ -1,27 +1,22 @@
 """``elliptope repair``: the nearest valid matrix, and what it changes."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import elliptope as el
 from elliptope.cli.shared.constraints import Constraints
-from elliptope.cli.shared.options import CellRange, Json, Plot, Sheet
-from elliptope.cli.shared.spreadsheet import (
-    Decimals,
-    Output,
-    Source,
-    Top,
-    check_output,
-    is_labelled,
-    matrix_like,
-    numbering_note,
-    read_correlations,
-    write_output,
-)
+from elliptope.cli.shared.labels import is_labelled, matrix_like, numbering_note
+from elliptope.cli.shared.options import Decimals, Json, Plot, Top
+from elliptope.cli.shared.reading import CorrelationReading
 from elliptope.cli.shared.summaries import columns, report
+from elliptope.cli.shared.writing import Output, Overwrite, check_output, write_output
 
 if TYPE_CHECKING:
     from elliptope.core.types import Frame
+
+_HIGH_CONDITION = 1e6
+"""From here on, an inverse is so sensitive that the summary says how to lower the condition number."""
 
 
 def repair(
@@ -29,15 +24,14 @@ def repair(
     /,
     *,
     output: Output = None,
+    overwrite: Overwrite = False,
     constraints: Constraints = Constraints(),
     decimals: Decimals = None,
     tol: float = 1e-8,
     method: Literal["newton", "projections"] = "newton",
     device: str = "cpu",
     top: Top = 10,
-    source: Source = None,
-    sheet: Sheet = None,
-    cell_range: CellRange = None,
+    reading: CorrelationReading = CorrelationReading(),
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
@@ -54,11 +48,13 @@ def repair(
     device
         Where to compute: cpu, or cuda or cuda:N for a GPU, which needs CuPy or PyTorch.
     """
+    import numpy as np
+
     from elliptope.runtime.devices import to_device, to_numpy
 
-    check_output(output, file, top)
-    before = read_correlations(file, sheet, cell_range, source)
-    target, arguments = before if is_labelled(before) else before.to_numpy(), constraints.read(before, output)
+    before = reading.correlations(file)
+    target, arguments = before if is_labelled(before) else before.to_numpy(), constraints.read(before)
+    check_output(output, overwrite, in_place=True)
     if device != "cpu":
         target, arguments = to_device(before.to_numpy(), device), _by_position(arguments, before)
     result = el.nearest(target, **arguments, decimals=decimals, tol=tol, method=method)
@@ -66,16 +62,24 @@ def repair(
     written = write_output(after, output)
 
     changes = _largest_changes(before, after, top)
-    figures: list[tuple[str, object]] = [("variables", len(before)), ("distance", result.distance)]
-    if decimals is not None:
-        figures.append(("distance before rounding", result.optimal_distance))
-    lines = ["Nothing needed to change." if after.equals(before) else "Repaired.", *columns(figures)]
+    plain, condition = float(np.linalg.norm(after.to_numpy() - before.to_numpy())), el.diagnose(after).condition
+    figures: list[tuple[str, object]] = [("variables", len(before)), ("distance", plain)]
+    weighted = "weighted " * (constraints.confidence is not None)
+    figures += [("weighted distance", result.distance)] * bool(weighted)
+    figures += [(f"{weighted}distance before rounding", result.optimal_distance)] * (decimals is not None)
+    figures.append(("condition number", condition if math.isfinite(condition) else "infinite: the result is singular"))
+    unchanged = "Converted to correlations, which were valid." if reading.source else "Nothing needed to change."
+    lines = [unchanged if after.equals(before) else "Repaired.", *columns(figures)]
+    if condition > _HIGH_CONDITION:
+        lines.append("Before you invert it, lower the condition number with an option such as --min-eigenvalue 0.01.")
     if changes:
         lines += ["", "Largest changes:", *columns([list(changes[0]), *(list(row.values()) for row in changes)])]
         lines += numbering_note(before)
     facts = {
         "dim": len(before),
         "distance": result.distance,
+        "plain_distance": plain,
+        "condition": condition,
         "optimal_distance": result.optimal_distance,
         "iterations": result.iterations,
         "residual": result.residual,

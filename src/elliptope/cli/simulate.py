@@ -6,9 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.shared.options import CellRange, Json, Plot, Seed, Sheet, seed_or_fresh
-from elliptope.cli.shared.spreadsheet import protect_input, read_correlations
+from elliptope.cli.shared.options import Json, Plot, Seed, seed_or_fresh
+from elliptope.cli.shared.reading import CorrelationReading
 from elliptope.cli.shared.summaries import columns, report
+from elliptope.cli.shared.writing import Overwrite, check_output
 from elliptope.core.errors import InputError
 
 _ROWS_SHOWN = 5
@@ -20,12 +21,12 @@ def simulate(
     *,
     n: Annotated[int, Parameter(name="-n")],
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    overwrite: Overwrite = False,
     seed: Seed = None,
     exact: bool = False,
     precision: bool = False,
     autocorrelation: float = 0.0,
-    sheet: Sheet = None,
-    cell_range: CellRange = None,
+    reading: CorrelationReading = CorrelationReading(),
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
@@ -50,18 +51,17 @@ def simulate(
     import pandas as pd
 
     from elliptope.files.write.atomic import replacing
-    from elliptope.files.write.tables import TABLE_SUFFIXES, require_suffix, write_table
+    from elliptope.files.write.tables import TABLE_SUFFIXES, write_table
 
-    suffix = None if output is None else require_suffix(output, (".npy", *TABLE_SUFFIXES))
-    protect_input(output, file)
     if plot is not None and n == 0:
         raise InputError("--plot needs at least one observation. Raise -n.")
-    seed, matrix = seed_or_fresh(seed), read_correlations(file, sheet, cell_range, None)
+    seed, matrix = seed_or_fresh(seed), reading.correlations(file)
+    check_output(output, overwrite, (".npy", *TABLE_SUFFIXES))
     data = pd.DataFrame(
         el.simulate(matrix, n, rng=seed, exact=exact, precision=precision, autocorrelation=autocorrelation)
     )
     lines = columns([("observations", n), ("variables", len(matrix)), ("seed", seed), ("output", output or "none")])
-    if output is not None and suffix == ".npy":
+    if output is not None and output.suffix.lower() == ".npy":
         with replacing(output) as temporary, temporary.open("wb") as handle:
             np.save(handle, data.to_numpy())
     elif output is not None:

@@ -21,7 +21,7 @@ _SPELLINGS = {
     ".": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+)(?:\.[0-9]*)?"),
     ",": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+)(?:,[0-9]*)?"),
 }
-_TYPOGRAPHY = str.maketrans("−–‐‒’·", "----'.")
+_TYPOGRAPHY = str.maketrans("−–‐‒’·⁎∗⋆", "----'.***")
 _FORMULA = re.compile(r"['\s]*[-=+@＝＋－＠]")
 
 
@@ -93,5 +93,7 @@ def escape(text: str) -> str:
 
 
 def unescape(text: str) -> str:
-    """Undo `escape`."""
+    """Undo `escape`, and the ="text" with which Stata and others keep a spreadsheet from converting a cell."""
+    if text.startswith('="') and text.endswith('"') and text.count('"') == 2:
+        return text[2:-1]
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, SupportsIndex
 from unicodedata import normalize
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elliptope.core.errors import InputError
-from elliptope.core.types import FloatArray, IntArray
+from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.files.cells import DASHES, ISO_DATE, MISSING, number_text, parse_number
 from elliptope.runtime.memory import require_memory
 
@@ -22,10 +23,13 @@ A number that cannot be read, such as #REF!, is an infinite NUMBER, so that it n
 """
 
 _ERROR = re.compile(r"#[A-Z][A-Z/0_¡¿]*[!?]|#N/[AVD]|#NV|##+|Err:[0-9]+")
+_RULE = re.compile(r"[-+=_:|─━═┼╪╞╡├┤┌┐└┘┬┴╌ ]{4,}|:-+:?|-+:")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 Positions = Sequence[int] | IntArray
 
+UNCALCULATED = "#UNCALCULATED!"
+"""Stands in a cell whose formula has no saved result."""
 MAX_VARIABLES = 30_000
 RANGE_REMEDY = "choose the cells with --range (cell_range= in Python)"
 
@@ -33,34 +37,44 @@ RANGE_REMEDY = "choose the cells with --range (cell_range= in Python)"
 @dataclass(frozen=True, eq=False)
 class Sheet:
     path: str
-    name: str | None
-    """The name of a workbook's sheet."""
-    mark: str | None
-    """The decimal mark, if it is known."""
     kinds: NDArray[np.uint8]
     numbers: FloatArray
     texts: NDArray[np.object_]
     """What each cell says, or None for a blank and for a number that came without text."""
     rows: IntArray
     columns: IntArray
-    """Where the rows and columns stand in the file, from 0."""
+    """Where the rows and columns stand in the file, from 0. Blank rows are not kept."""
+    bounds: tuple[int, int, int, int]
+    """The top, left, height and width of the file or of the chosen range, blanks included."""
+    name: str | None = None
+    """The name of a workbook's sheet."""
+    mark: str | None = None
+    """The decimal mark, if it is known."""
+    encoding: str | None = None
+    loose: bool = False
+    """Whether only spaces part the cells, so that a short row does not show which of them it lacks."""
+    cropped: bool = False
+    """Whether a range has cut off cells that are filled."""
+    moved: IntArray | None = None
+    """The row in the file of each cell, where the parts of a wrapped print were put side by side."""
 
     @classmethod
-    def blank(cls, path: str, name: str | None, mark: str | None, height: int, width: int) -> "Sheet":
-        shape = (height, width)
-        require_memory(32 * height * width, f"Reading the {height} x {width} cells of {path}", "Use a smaller file.")
+    def blank(cls, path: object, rows: Positions, height: int, width: int, **details: Any) -> "Sheet":
+        """Make room for these rows of a file that has `height` rows."""
+        shape = (len(rows), width)
+        require_memory(32 * len(rows) * width, f"Reading {len(rows)} x {width} cells of {path}", "Use a smaller file.")
         cells = np.zeros(shape, np.uint8), np.full(shape, np.nan), np.empty(shape, object)
-        return cls(path, name, mark, *cells, np.arange(height), np.arange(width))
+        return cls(str(path), *cells, np.asarray(rows, np.int64), np.arange(width), (0, 0, height, width), **details)
 
     def fill(self, where: Any, texts: Sequence[str]) -> None:
-        """Put texts into part of a row or a column."""
+        """Put texts into the cells that `where` picks in a line."""
         if not "".join(texts).isascii():
             texts = [normalize("NFC", text) for text in texts]
         self.texts[where] = np.array(texts := list(map(str.strip, texts)), object)
         if all(map(ISO_DATE.match, texts)):
             self.kinds[where] = WORD
             return
-        parsed = {text: _read_cell(text, self.mark) for text in set(texts)}
+        parsed = {text: read_cell(text, self.mark) for text in set(texts)}
         self.kinds[where], self.numbers[where] = zip(*map(parsed.__getitem__, texts), strict=True)
 
     def fill_numbers(self, where: Any, numbers: FloatArray) -> None:
@@ -70,18 +84,22 @@ class Sheet:
     def take(self, rows: Positions, columns: Positions) -> "Sheet":
         """Return these rows and columns, as a view where they are consecutive."""
         down, across = _as_index(rows), _as_index(columns)
-        return replace(
-            self,
-            kinds=self.kinds[down][:, across],
-            numbers=self.numbers[down][:, across],
-            texts=self.texts[down][:, across],
-            rows=self.rows[down],
-            columns=self.columns[across],
-        )
+        grids = {name: getattr(self, name) for name in ("kinds", "numbers", "texts", "moved")}
+        parts = {name: grid[down][:, across] for name, grid in grids.items() if grid is not None}
+        return replace(self, rows=self.rows[down], columns=self.columns[across], **parts)
 
     def compact(self) -> "Sheet":
         """Drop the rows and the columns that are blank."""
         return self.take(np.flatnonzero(self.kinds.any(axis=1)), np.flatnonzero(self.kinds.any(axis=0)))
+
+    @cached_property
+    def row_gaps(self) -> BoolArray:
+        """Whether each row follows a blank row."""
+        return np.diff(self.rows, prepend=self.rows[0]) > 1
+
+    @cached_property
+    def column_gaps(self) -> BoolArray:
+        return np.diff(self.columns, prepend=self.columns[0]) > 1
 
     def within(self, cell_range: str) -> "Sheet":
         """Keep a range such as B2:H8."""
@@ -90,11 +108,12 @@ class Sheet:
         if match is None:
             raise InputError(f"The range must look like B2:H8, got {cell_range!r}.")
         top, bottom = sorted(int(digits) - 1 for digits in match.group(2, 4))
-        left, right = sorted(map(_column_number, match.group(1, 3)))
-        return self.take(
+        left, right = sorted(map(column_number, match.group(1, 3)))
+        part = replace(self, bounds=(top, left, bottom + 1 - top, right + 1 - left)).take(
             np.flatnonzero((top <= self.rows) & (self.rows <= bottom)),
             np.flatnonzero((left <= self.columns) & (self.columns <= right)),
         )
+        return replace(part, cropped=bool(np.count_nonzero(part.kinds) < np.count_nonzero(self.kinds)))
 
     @property
     def place(self) -> str:
@@ -107,19 +126,29 @@ class Sheet:
 
     def address(self, row: int, column: int) -> str:
         """Name a cell as a spreadsheet does, such as B7."""
-        letters, rest = "", int(self.columns[column]) + 1
-        while rest:
-            rest, digit = divmod(rest - 1, 26)
-            letters = chr(ord("A") + digit) + letters
-        return f"{letters}{self.rows[row] + 1}"
+        return cell_name(self.rows[row] if self.moved is None else self.moved[row, column], self.columns[column])
+
+    def faults(self) -> BoolArray:
+        """Return which cells are neither numbers nor plainly missing."""
+        faults, markers = (self.kinds == WORD) | np.isinf(self.numbers), self.kinds == MARKER
+        if markers.any():
+            faults[markers] = [text in DASHES for text in self.texts[markers]]
+        return np.asarray(faults)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
 
     def not_a_number(self, row: int, column: int, entry: str = "") -> InputError:
         text = self.text(row, column)
+        if text == UNCALCULATED:
+            return self.error(
+                f"cell {self.address(row, column)}{entry} holds a formula that was never calculated. "
+                "Open the workbook in a spreadsheet program, recalculate it and save it first."
+            )
         if _ERROR.fullmatch(text):
             cause = "a spreadsheet error. Mend the formula, or clear the cell if it is unknown"
+        elif text in ("...", "…"):
+            cause = "so the print was cut short. Save the whole table, for instance with to_csv"
         elif text in DASHES:
             cause = "which could mean zero or unknown. Write 0, or clear the cell"
         elif math.isfinite(parse_number(text, ",")):
@@ -134,7 +163,7 @@ def require_variables(count: int, path: object) -> None:
         raise InputError(f"{path} has {count:,} variables, and the limit is {MAX_VARIABLES:,}. Split it into groups.")
 
 
-def _read_cell(text: str, mark: str | None) -> tuple[int, float]:
+def read_cell(text: str, mark: str | None) -> tuple[int, float]:
     if not text:
         return BLANK, math.nan
     number = parse_number(text, mark)
@@ -143,6 +172,8 @@ def _read_cell(text: str, mark: str | None) -> tuple[int, float]:
     lower = text.lower()
     if text in DASHES or lower in MISSING:
         return MARKER, math.nan
+    if _RULE.fullmatch(text):
+        return BLANK, math.nan
     if lower in _TRUTHS:
         return NUMBER, _TRUTHS[lower]
     if _ERROR.fullmatch(text) or ("," in text and not math.isnan(parse_number(text, ","))):
@@ -155,5 +186,13 @@ def _as_index(positions: Positions) -> slice | IntArray:
     return slice(index[0], index[-1] + 1) if len(index) and (np.diff(index) == 1).all() else index
 
 
-def _column_number(letters: str) -> int:
+def cell_name(row: SupportsIndex, column: SupportsIndex) -> str:
+    letters, rest = "", int(column) + 1
+    while rest:
+        rest, digit = divmod(rest - 1, 26)
+        letters = chr(ord("A") + digit) + letters
+    return f"{letters}{int(row) + 1}"
+
+
+def column_number(letters: str) -> int:
     return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1

@@ -64,3 +64,12 @@ def test_mistakes_exit_with_their_cause_and_write_nothing(cli, arguments, status
     assert outcome.status == status
     assert cause in outcome.err
     assert not Path("d.npy").exists()
+
+
+def test_a_matrix_with_nothing_free_is_refused(cli):
+    Path("m.csv").write_text(WHOLE)
+    Path("gaps.csv").write_text(GAPS)
+    for arguments in ("m.csv", "gaps.csv --set Rates,FX=0.2", "--dim 3 --lower 0.2 --upper 0.2"):
+        outcome = cli("sample", "constrained-lkj", *arguments.split())
+        assert outcome.status == 2
+        assert "copies of one matrix" in outcome.err

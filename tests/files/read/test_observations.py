@@ -39,6 +39,15 @@ OBSERVATIONS = {
     "total without an index": (table("A,B,C") + "Total,2,3\n", NAMES, COUNTED),
     "details above and below": ("By,me\nRows,4\n\n" + table("date,A,B,C", DATES) + "\nRows,4\n", NAMES, STAMPS),
     "units": (table("date,A,B,C\n,(%),(bp),(EUR)", DATES), NAMES, STAMPS),
+    "some units": (table("date,A,B,C\n,%,,", DATES), NAMES, STAMPS),
+    "names in two rows": (table(",X,,Y\ndate,a,b,a", DATES), ["X a", "X b", "Y a"], STAMPS),
+    "a small table to one side": (table("A,B,C,,mean,0.4").replace("2.25", "2.25,,sd,0.8"), NAMES, COUNTED),
+    "printed by pandas": (
+        pd.DataFrame(DATA, pd.Index(STAMPS, name="day"), ["A b", "c", "D e"]).to_string(),
+        ["A b", "c", "D e"],
+        STAMPS,
+    ),
+    "bare units": (table("A,B,C\nkg,m,s"), NAMES, COUNTED),
     "three header rows": (table("Price,Close,Close,Close\nTicker,A,B,C\nDate,,,", DATES), NAMES, STAMPS),
     "decimal commas": (table("A,B,C").replace(",", ";").replace(".", ","), NAMES, COUNTED),
 }
@@ -58,6 +67,11 @@ def test_observations_with_gaps_and_thousands(saved):
     np.testing.assert_array_equal(el.read_data(saved("A;B\n1.234,5;2.000\n3;4\n")), [[1234.5, 2000], [3, 4]])
 
 
+def test_yes_and_no_are_one_and_zero(saved):
+    data = el.read_data(saved("smokes,sex,age\nyes,m,30\nNo,f,41\n,f,55\n"))
+    np.testing.assert_array_equal(data, [[1, 30], [0, 41], [np.nan, 55]])
+
+
 def test_a_variable_called_time_is_not_an_index(saved):
     assert el.read_data(saved(table("time,B,C"))).columns.tolist() == ["time", "B", "C"]
 
@@ -73,8 +87,10 @@ def test_a_variable_called_time_is_not_an_index(saved):
         (table("A,B,C") + "#N/A,#N/A,#N/A\n", "cell A6 holds '#N/A'"),
         ("A,B\n1,#REF!\n2,#REF!\n", "cell B2 holds '#REF!'"),
         ('A,B\n1.5x,1\n2,"1,234"\n3,"2,345"\n'.replace("1.5x", "1"), "cell B3 .* decimals or thousands"),
+        ("A B C\n1 2 3\n4 6\n7 8 9\n", "row 3 has too few cells"),
+        (table("who,A,B,C", ["a", "b", "Subtotal", "c"]), "cell A4 holds 'Subtotal'"),
+        (table("day,A,B,C", [*DATES[:2], "Q1", DATES[3]]), "cell A4 holds 'Q1'"),
         ("A,B\n1,5 kg\n2,7 kg\n", "cell B2 holds '5 kg'"),
-        (table("A,B,C\nkg,m,s"), "cell A2 holds 'kg'"),
     ],
 )
 def test_bad_observations(saved, text, cause):

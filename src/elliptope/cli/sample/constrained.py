@@ -1,7 +1,6 @@
 """``elliptope sample`` for the laws with known entries, bounds, a centre or a spectrum."""
 
 import math
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +10,10 @@ import elliptope as el
 from elliptope.cli.sample.laws import Eta
 from elliptope.cli.sample.run import Run, draw
 from elliptope.cli.shared.constraints import Constraints
-from elliptope.cli.shared.options import CellRange, Several, Sheet
-from elliptope.cli.shared.spreadsheet import is_labelled, load_correlations, protect_input, read_correlations
+from elliptope.cli.shared.labels import is_labelled
+from elliptope.cli.shared.options import Several
+from elliptope.cli.shared.reading import CorrelationReading
+from elliptope.cli.shared.side_files import names_file, read_numbers_or_file, read_side_matrix
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,8 +31,7 @@ def constrained_lkj(
     upper: str | None = None,
     eta: Eta = 1.0,
     sweeps: Sweeps = None,
-    sheet: Sheet = None,
-    cell_range: CellRange = None,
+    reading: CorrelationReading = CorrelationReading(),
     run: Run = Run(),
 ) -> None:
     """Draw from LKJ conditioned on known entries and bounds: by default, uniformly among the matrices that meet them.
@@ -54,25 +54,33 @@ def constrained_lkj(
     from elliptope.files.cells import parse_number
 
     numbers = {side: parse_number(text) for side, text in (("lower", lower), ("upper", upper)) if text is not None}
+    if known is None:
+        reading.require_unused("--known")
     if known is not None:
-        protect_input(run.output, known)
-        matrix = read_correlations(known, sheet, cell_range, None, gaps=True)
-    elif sheet is not None or cell_range is not None:
-        raise InputError("--sheet and --range choose cells of the --known file, and there is none.")
+        matrix = reading.correlations(known, gaps=True)
     elif dim is None or settings or not all(map(math.isfinite, numbers.values())):
         matrix = _blank_matrix(dim, [lower, upper])
     else:  # Nothing has labels, which spares loading pandas.
         bounds: dict[str, Any] = numbers
-        draw(el.ConstrainedLKJ(dim, **bounds, eta=eta, sweeps=sweeps), run)
+        _draw_free(el.ConstrainedLKJ(dim, **bounds, eta=eta, sweeps=sweeps), run)
         return
     if dim not in (None, len(matrix)):
         raise InputError(f"--dim is {dim}, but the file has {len(matrix)} variables. Leave --dim out.")
-    given, values = Constraints(settings=settings, lower=lower, upper=upper).read(matrix, run.output), matrix.to_numpy()
+    given, values = Constraints(settings=settings, lower=lower, upper=upper).read(matrix), matrix.to_numpy()
     if settings:
         values = np.where(np.isnan(given["known"]), values, given["known"])
     variables = list(matrix.columns) if is_labelled(matrix) else len(matrix)
     bounds = {side: given[side] for side in ("lower", "upper")}
-    draw(el.ConstrainedLKJ(variables, known=values, **bounds, eta=eta, sweeps=sweeps), run)
+    _draw_free(el.ConstrainedLKJ(variables, known=values, **bounds, eta=eta, sweeps=sweeps), run)
+
+
+def _draw_free(law: "el.ConstrainedLKJ", run: Run) -> None:
+    if law.dim > 1 and (law.lower == law.upper).all():
+        raise InputError(
+            "Every entry is fixed, so all the draws would be copies of one matrix. Leave blank the entries that may "
+            "vary. For sampling noise around a whole matrix, use: elliptope sample around"
+        )
+    draw(law, run)
 
 
 def _blank_matrix(dim: int | None, bounds: list[str | None]) -> "Frame":
@@ -84,15 +92,15 @@ def _blank_matrix(dim: int | None, bounds: list[str | None]) -> "Frame":
     from elliptope.runtime.memory import require_memory
 
     for text in bounds:
-        if text is not None and os.path.isfile(text):  # noqa: PTH113  Path raises on a long text.
-            return el.read_matrix(text) * np.nan
+        if text is not None and names_file(text):
+            return read_side_matrix(text) * np.nan
     if dim is None:
         raise InputError("Give the number of variables with --dim, or a matrix with blanks with --known.")
     require_memory(8 * as_count(dim, "--dim", minimum=1) ** 2, f"One matrix of {dim} variables", "Use fewer variables.")
     return pd.DataFrame(np.full((dim, dim), np.nan))
 
 
-def around(center: Path, *, df: float, sheet: Sheet = None, cell_range: CellRange = None, run: Run = Run()) -> None:
+def around(center: Path, *, df: float, reading: CorrelationReading = CorrelationReading(), run: Run = Run()) -> None:
     """Draw the sample correlations that Gaussian observations of a matrix could give.
 
     Parameters
@@ -102,15 +110,8 @@ def around(center: Path, *, df: float, sheet: Sheet = None, cell_range: CellRang
     df
         The degrees of freedom: one less than the number of observations.
     """
-    draw(noise_around(center, df, run, sheet, cell_range), run)
-
-
-def noise_around(
-    file: Path, df: float, run: Run, sheet: str | None = None, cell_range: str | None = None
-) -> "el.Around":
-    """Return `Around` for the matrix in a file."""
-    values, labels = load_correlations(file, sheet, cell_range, run.output)
-    return el.Around(values, df, labels=labels)
+    values, labels = reading.load(center)
+    draw(el.Around(values, df, labels=labels), run)
 
 
 def spectrum(
@@ -128,8 +129,5 @@ def spectrum(
     perron
         Make the leading eigenvector positive.
     """
-    from elliptope.files.read.vectors import read_vector
-
     text = ",".join(part.removesuffix(",") for part in eigenvalues)
-    protect_input(run.output, Path(text))
-    draw(el.Spectrum(read_vector(text), perron=perron), run)
+    draw(el.Spectrum(read_numbers_or_file(text), perron=perron), run)

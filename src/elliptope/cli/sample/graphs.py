@@ -1,19 +1,22 @@
 """``elliptope sample`` for the laws that are zero off a graph."""
 
+import os
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.sample.constrained import Sweeps, noise_around
+from elliptope.cli.sample.constrained import Sweeps
 from elliptope.cli.sample.laws import Eta
 from elliptope.cli.sample.run import Run, draw
-from elliptope.cli.shared.options import CellRange, Sheet
-from elliptope.cli.shared.spreadsheet import protect_input
+from elliptope.cli.shared.reading import Reading
+from elliptope.cli.shared.side_files import side_file
 from elliptope.core.errors import InputError
+from elliptope.files.paths import as_path
 
 if TYPE_CHECKING:
     from elliptope.distributions.engine.on_graph import OnGraph
@@ -24,8 +27,7 @@ if TYPE_CHECKING:
 class Source:
     graph: Path | None = None
     """An edge list, an adjacency table or a GraphML file."""
-    sheet: Sheet = None
-    cell_range: CellRange = None
+    reading: Reading = field(default_factory=Reading)
     model: str | None = None
     """Or draw one: erdos-renyi, barabasi-albert, watts-strogatz, stochastic-block or chordal."""
     dim: int | None = None
@@ -37,15 +39,14 @@ class Source:
         """Return the graph in the file, or the one that the model gives for the run's seed."""
         if (self.graph is None) == (self.model is None):
             raise InputError("Give either --graph FILE, or --model NAME with --dim and --density.")
-        return self._generate(run.seed) if self.graph is None else self._load(self.graph, run.output)
+        return self._generate(run.seed) if self.graph is None else self._load(self.graph)
 
-    def _load(self, file: Path, output: Path | None) -> Any:
+    def _load(self, file: Path) -> Any:
         from elliptope.files.read.graphs import read_graph
 
         if self.density is not None:
             raise InputError("--density is for --model. A --graph file has its own, so leave it out.")
-        protect_input(output, file)
-        graph = read_graph(file, sheet=self.sheet, cell_range=self.cell_range)
+        graph = read_graph(file, self.reading.choices)
         if self.dim not in (None, len(graph.adjacency)):
             raise InputError(
                 f"--dim is {self.dim}, but {file} has {len(graph.adjacency)} nodes. "
@@ -60,8 +61,7 @@ class Source:
             raise InputError(f"There is no model {self.model!r}. The models are {names}.")
         if self.dim is None or self.density is None:
             raise InputError("--model needs both --dim and --density.")
-        if self.sheet is not None or self.cell_range is not None:
-            raise InputError("--sheet and --range choose cells of the --graph file, and there is none.")
+        self.reading.require_unused("--graph")
         return model(self.dim, self.density, rng=seed)
 
 
@@ -75,11 +75,28 @@ def _draw_on_graph(make_law: "Callable[[Any], OnGraph]", source: Source, run: Ru
     from elliptope.files.write.atomic import replacing
     from elliptope.files.write.graphs import write_graph
 
-    path = run.output.parent / f"{run.output.stem}.graph.csv"
+    path = as_path(run.output).parent / f"{run.output.stem}.graph.csv"
     # The graph takes its place after the draws, so that a failed run leaves an earlier pair of files matching.
     with replacing(path) as temporary:
         write_graph(graph, temporary)
+        if path.exists() and not run.overwrite and not _is_saved_graph(path, temporary, run.output):
+            raise InputError(
+                f"The generated graph is saved as {path}, and a file of that name exists that was not written with "
+                f"{run.output}. Use another name for the draws, or add --overwrite."
+            )
         draw(law, run, edges=law.graph, extra={**facts, "graph": path})
+        written = as_path(run.output).stat().st_mtime_ns
+        os.utime(temporary, ns=(written, written))
+
+
+def _is_saved_graph(path: Path, new: Path, draws: Path) -> bool:
+    """Whether a file is the same as the new graph, or is the graph of the draws that are being replaced.
+
+    A saved graph is given the modification time of its draws, which it loses when somebody edits it.
+    """
+    content, draws = path.read_bytes(), as_path(draws)
+    paired = draws.exists() and draws.stat().st_mtime_ns == path.stat().st_mtime_ns
+    return content == new.read_bytes() or (paired and bool(re.fullmatch(rb"source,target\n[0-9,\n]*", content)))
 
 
 def graph_projection(
@@ -87,7 +104,7 @@ def graph_projection(
     source: Source = Source(),
     min_edge_mean: float | None = None,
     min_eigenvalue: float = 0.01,
-    target: Path | None = None,
+    target: str | None = None,
     df: float | None = None,
     run: Run = Run(),
 ) -> None:
@@ -106,7 +123,9 @@ def graph_projection(
     """
     around = None
     if target is not None and df is not None:
-        around = noise_around(target, df, run)
+        with side_file(target) as (file, reading):
+            values, labels = reading.load(file)
+        around = el.Around(values, df, labels=labels)
     elif target is not None or df is not None:
         raise InputError("--target and --df go together: a matrix, and the degrees of freedom of its noise.")
 

@@ -1,6 +1,6 @@
 """``elliptope sample`` for the laws that need only a dimension or an average."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,8 +8,9 @@ from cyclopts import Parameter
 
 import elliptope as el
 from elliptope.cli.sample.run import Run, draw
-from elliptope.cli.shared.options import CellRange, Several, Sheet, read_numbers
-from elliptope.cli.shared.spreadsheet import load_correlations, read_weights
+from elliptope.cli.shared.options import Several, read_numbers
+from elliptope.cli.shared.reading import CorrelationReading
+from elliptope.cli.shared.side_files import read_weights
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,38 +31,38 @@ class Variables:
     """The number of variables."""
     like: Path | None = None
     """Take the labels, the dimension and, where the law has one, the average from this matrix."""
-    sheet: Sheet = None
-    cell_range: CellRange = None
+    reading: CorrelationReading = field(default_factory=CorrelationReading)
 
-    def read(self, run: Run, *, gaps: bool = True) -> "tuple[Dim, FloatArray | None]":
+    def read(self, *, gaps: bool = True) -> "tuple[Dim, FloatArray | None]":
         """Return the distribution's `dim`, and the matrix that it came from, if any."""
         if self.like is None:
             if self.dim is None:
                 raise InputError("Give the number of variables with --dim, or a matrix to imitate with --like.")
-            if self.sheet is not None or self.cell_range is not None:
-                raise InputError("--sheet and --range choose cells of the --like file, and there is none.")
+            self.reading.require_unused("--like")
             return self.dim, None
-        values, labels = load_correlations(self.like, self.sheet, self.cell_range, run.output, gaps=gaps)
+        values, labels = self.reading.load(self.like, gaps=gaps)
         if self.dim not in (None, len(values)):
             raise InputError(f"--dim is {self.dim}, but {self.like} has {len(values)} variables. Leave --dim out.")
         return labels or len(values), values
 
-    def read_with_average(self, given: Any, weights: str | None, option: str, run: Run) -> "tuple[Dim, Any, Any]":
+    def read_with_average(self, given: Any, weights: str | None, option: str) -> "tuple[Dim, Any, Any]":
         """Return `dim`, the average (the one given, or else the matrix's) and the weights."""
         from elliptope.core.averages import as_weights
         from elliptope.core.labels import split_dim
 
-        dim, matrix = self.read(run, gaps=given is not None)
+        dim, matrix = self.read(gaps=given is not None)
         size, labels = split_dim(dim)
-        values = None if weights is None else as_weights(read_weights(weights, labels or (), run.output), size, labels)
-        if given is None and matrix is None:
+        values = None if weights is None else as_weights(read_weights(weights, labels or ()), size, labels)
+        if given is not None:
+            return dim, given, values
+        if matrix is None:
             raise InputError(f"Give {option}, or a matrix to take it from with --like.")
-        return dim, el.average_correlation(matrix, values) if given is None else given, values
+        return dim, el.average_correlation(matrix, values), values
 
 
 def lkj(*, variables: Variables = Variables(), eta: Eta = 1.0, run: Run = Run()) -> None:
     """Draw matrices with density proportional to det^(eta - 1)."""
-    draw(el.LKJ(variables.read(run)[0], eta), run)
+    draw(el.LKJ(variables.read()[0], eta), run)
 
 
 def gram(*, variables: Variables = Variables(), rank: int | None = None, run: Run = Run()) -> None:
@@ -72,7 +73,7 @@ def gram(*, variables: Variables = Variables(), rank: int | None = None, run: Ru
     rank
         The dimension of the vectors. By default, the number of variables.
     """
-    draw(el.Gram(variables.read(run)[0], rank), run)
+    draw(el.Gram(variables.read()[0], rank), run)
 
 
 def cvine(
@@ -91,7 +92,7 @@ def cvine(
     """
     shapes = read_numbers(partials, "--partials")
     pairs = [shapes[start : start + 2] for start in range(0, len(shapes), 2)]
-    draw(el.CVine(variables.read(run)[0], pairs[0] if len(pairs) == 1 else pairs, permute=permute), run)
+    draw(el.CVine(variables.read()[0], pairs[0] if len(pairs) == 1 else pairs, permute=permute), run)
 
 
 def fixed_average(
@@ -111,7 +112,7 @@ def fixed_average(
     """
     ends = read_numbers(average or [], "--average", fractions=True)
     given = ends[0] if len(ends) == 1 else ends or None
-    dim, target, values = variables.read_with_average(given, weights, "--average", run)
+    dim, target, values = variables.read_with_average(given, weights, "--average")
     draw(el.FixedAverage(dim, target, weights=values, eta=eta), run)
 
 
@@ -135,7 +136,7 @@ def tuitman(
     lengths
         The Beta shapes of each length on its interval, such as 2,2. By default it is uniform.
     """
-    dim, target, values = variables.read_with_average(average, weights, "--average", run)
+    dim, target, values = variables.read_with_average(average, weights, "--average")
     shapes: Any = read_numbers(lengths or ["1,1"], "--lengths")
     draw(el.Tuitman(dim, target, weights=values, lengths=shapes, permute=permute), run)
 
@@ -161,5 +162,5 @@ def fixed_expectation(
     beta_a
         Give every tree this first Beta shape, as in van der Brug's rule.
     """
-    dim, target, values = variables.read_with_average(expectation, weights, "--expectation", run)
+    dim, target, values = variables.read_with_average(expectation, weights, "--expectation")
     draw(el.FixedExpectation(dim, target, sd=sd, beta_a=beta_a, permute=permute), run, weights=values)

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 import elliptope as el
 from elliptope.cli.shared.options import Json, Plot, Scheduler, Seed, Workers, seed_or_fresh
 from elliptope.cli.shared.summaries import columns, report
+from elliptope.cli.shared.writing import Overwrite, check_output
 from elliptope.core.errors import InputError
 from elliptope.runtime.extras import needs_extra
 from elliptope.runtime.progress import progress
@@ -33,6 +34,7 @@ class Run:
     given_seed: Seed = None
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None
     """Write the draws to this .npy, .zarr, .csv, .tsv or .xlsx file. Without it, only the summary is printed."""
+    overwrite: Overwrite = False
     workers: Workers = None
     scheduler: Scheduler = None
     resume: bool = False
@@ -70,7 +72,9 @@ def draw(
     """
     from elliptope.core.averages import Weighting, as_weights
     from elliptope.distributions.engine.summary import Summariser
+    from elliptope.files.write.draws import DRAW_SUFFIXES
 
+    check_output(run.output, run.overwrite, DRAW_SUFFIXES)
     if (run.resume or run.scheduler is not None) and not run.to_store:
         raise InputError("--resume and --scheduler work on a Zarr store. Give an output such as -o draws.zarr.")
     if run.plot is not None and run.n == 0:

@@ -1,22 +1,13 @@
 """The options of ``elliptope repair`` that constrain the result, and how they become arguments of `nearest`."""
 
 import math
-import os
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-import elliptope as el
-from elliptope.cli.shared.spreadsheet import (
-    find_label,
-    find_pair,
-    is_labelled,
-    label_finder,
-    protect_input,
-    read_weights,
-)
+from elliptope.cli.shared.labels import find_label, find_pair, is_labelled, label_finder
+from elliptope.cli.shared.side_files import names_file, read_side_graph, read_side_matrix, read_weights
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +20,7 @@ class Constraints:
     settings: Annotated[tuple[str, ...], Parameter(name="--set", allow_leading_hyphen=True, show_default=False)] = ()
     """Set one entry, as in Equity,Spread=0.9, and keep the rest as close as possible. May be repeated."""
     known: str | None = None
-    """A file of the values that must hold exactly, blank elsewhere. Write book.xlsx#Name for one sheet."""
+    """A file of the values that must hold exactly, blank elsewhere. Write book.xlsx#Name!B2:D4 for part of one."""
     fixed: str | None = None
     """A file with 1 for each entry to keep as it is, and 0 or a blank elsewhere."""
     lower: str | None = None
@@ -47,16 +38,15 @@ class Constraints:
     min_eigenvalue: float | None = None
     """The least eigenvalue. By default 1e-8, or 0 where the constraints allow only singular matrices."""
 
-    def read(self, matrix: "Frame", output: Path | None) -> dict[str, Any]:
+    def read(self, matrix: "Frame") -> dict[str, Any]:
         """Return keyword arguments for `nearest`."""
-        for text in filter(None, (self.known, self.fixed, self.lower, self.upper, self.confidence, self.graph)):
-            protect_input(output, _split_sheet(text)[0])
+        labels = matrix.columns if is_labelled(matrix) else None
         return {
             "known": self._known(matrix),
             "lower": _bound(self.lower, "--lower", matrix),
             "upper": _bound(self.upper, "--upper", matrix),
             "confidence": None if self.confidence is None else _confidence(self.confidence, matrix),
-            "graph": None if self.graph is None else _graph(self.graph, matrix),
+            "graph": None if self.graph is None else read_side_graph(self.graph, labels),
             "min_edge_mean": self.min_edge_mean,
             "average": self.average,
             "min_eigenvalue": self.min_eigenvalue,
@@ -101,23 +91,13 @@ def _number(text: str) -> float:
     return parse_number(text.strip())
 
 
-def _exists(text: str | Path) -> bool:
-    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111  Path raises on a long text.
-
-
-def _split_sheet(text: str) -> tuple[Path, str | None]:
-    name, _, sheet = text.rpartition("#")
-    return (Path(name), sheet) if name and not _exists(text) else (Path(text), None)
-
-
 def _entries(text: str, matrix: "Frame") -> "FloatArray":
     """Read a matrix that says something about the entries of `matrix`, and put it in the same order."""
     import numpy as np
 
     from elliptope.core.labels import align_matrix
 
-    path, sheet = _split_sheet(text)
-    frame, finder = el.read_matrix(path, sheet=sheet), label_finder(matrix.columns)
+    frame, finder = read_side_matrix(text), label_finder(matrix.columns)
     labels = [find_label(finder, label) for label in frame.columns]
     given = frame.set_axis(labels).set_axis(labels, axis=1) if is_labelled(frame) else frame.to_numpy()
     values = align_matrix(given, text, len(matrix), tuple(matrix.columns) if is_labelled(matrix) else None)
@@ -129,30 +109,18 @@ def _bound(text: str | None, option: str, matrix: "Frame") -> "float | FloatArra
         return None
     if math.isfinite(number := _number(text)):
         return number
-    if not _exists(_split_sheet(text)[0]):
+    if not names_file(text):
         raise InputError(f"{option} takes a number or the name of a file that exists, got {text!r}.")
     return _entries(text, matrix)
 
 
 def _confidence(text: str, matrix: "Frame") -> Any:
-    if not _exists(_split_sheet(text)[0]):
-        return read_weights(text, matrix.columns, None)
+    if not names_file(text):
+        return read_weights(text, matrix.columns)
     try:
         return _entries(text, matrix)
     except InputError as as_matrix:
         try:
-            return read_weights(text, matrix.columns, None)
+            return read_weights(text, matrix.columns)
         except InputError:
             raise InputError(f"--confidence takes a matrix, or one row or column. {as_matrix}") from None
-
-
-def _graph(text: str, matrix: "Frame") -> Any:
-    from elliptope.files.read.graphs import read_graph
-
-    path, sheet = _split_sheet(text)
-    graph, finder = read_graph(path, sheet=sheet), label_finder(matrix.columns)
-    if is_labelled(matrix) and graph.nodes is not None:
-        return replace(graph, nodes=[find_label(finder, node) for node in graph.nodes])
-    if not all(isinstance(node, int) for node in graph.nodes or ()):
-        raise InputError(f"{text} names its nodes, but the matrix has no labels. Label both, or number the nodes.")
-    return graph

@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from elliptope.core.errors import InputError
 
@@ -52,6 +52,8 @@ Seed = Annotated[int | None, Parameter(name="--seed", help="Makes the run repeat
 Workers = Annotated[int | None, Parameter(name="--workers", help="Threads to use. By default, one per core.")]
 Sheet = Annotated[str | None, Parameter(name="--sheet", help="The sheet to read in a workbook.")]
 CellRange = Annotated[str | None, Parameter(name="--range", help="The cells to read, such as B2:H8.")]
+Decimals = Annotated[int | None, Parameter(help="Round to this many decimals, so that the result is still valid.")]
+Top = Annotated[int, Parameter(help="How many entries to list.", validator=validators.Number(gte=0))]
 Scheduler = Annotated[
     str | None,
     Parameter(name="--scheduler", help="Run on the Dask cluster at this address, such as tcp://127.0.0.1:8786."),

@@ -4,9 +4,11 @@ import json
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from elliptope.core.jsonable import jsonable
+from elliptope.files.origin import files_read
 
 
 def printable(text: object) -> str:
@@ -27,5 +29,8 @@ def columns(rows: Iterable[Sequence[object]]) -> list[str]:
 
 
 def report(facts: Mapping[str, Any], lines: Iterable[str], *, as_json: bool) -> None:
-    """Print `facts` as JSON, or else `lines`."""
+    """Print `facts` as JSON, or else `lines`. Both end with what was read from each file."""
+    origins = files_read()
+    facts = {**facts, "read": [{name: x for name, x in asdict(each).items() if name != "corner"} for each in origins]}
+    lines = [*lines, *[""] * bool(origins), *map(str, origins)]
     print(json.dumps(jsonable(facts), indent=2) if as_json else "\n".join(map(printable, lines)))

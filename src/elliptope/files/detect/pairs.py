@@ -1,23 +1,26 @@
-"""A matrix written as one pair of variables per row."""
+"""Find a matrix that is written as one pair of variables per row."""
 
+import itertools
 import re
-from collections.abc import Iterable
 
 import numpy as np
 
+from elliptope.core.labels import listing
 from elliptope.core.types import FloatArray
-from elliptope.files.cells import label_key
-from elliptope.files.detect.layout import TOTAL, Table
-from elliptope.files.sheet import NUMBER, WORD, Sheet, require_variables
-from elliptope.runtime.memory import require_memory
+from elliptope.files.choices import Choices, find_names
+from elliptope.files.detect.names import NO_CORRELATION, SQUARE, TOTAL, names_correlation
+from elliptope.files.sheet import NUMBER, WORD, Sheet
+from elliptope.files.table import Table
 
+_MAX_COLUMNS, _SAMPLE_ROWS = 30, 2000
 _HEADER = re.compile(
     r"source,target|target,source|to,from|from,to|src,dst|first,second|start,end|i,j|u,v|row,col(umn)?|level_0,level_1|"
     r"seed,target|parent,child|pre,post|node,neighbou?r|"
     r"(node|vertex|var|variable|region|roi)[ _]?[1aiu],\2[ _]?[2bjv]",
     re.IGNORECASE,
 )
-_VALUES = re.compile(r"r|rho|corr?|correlation|coefficient|value|pearson|spearman|kendall|tau", re.IGNORECASE)
+_LIMIT = re.compile(r"low|upp|high|\b(ci|se)\b|_(ci|se)", re.IGNORECASE)
+_VALUE = re.compile("coef(ficient)?|value|estimate|weight", re.IGNORECASE)
 
 
 def heads_pairs(sheet: Sheet, row: int, column: int) -> bool:
@@ -29,47 +32,54 @@ def heads_pairs(sheet: Sheet, row: int, column: int) -> bool:
 
 
 def find_pairs(sheet: Sheet) -> Table | None:
-    """Return a list of pairs: two adjacent columns of labels, and one of numbers."""
+    """Return a list of pairs, with its two columns of labels and every column of numbers that could be its values."""
     kinds = sheet.kinds
-    if not 3 <= kinds.shape[1] <= 10:
+    if not 3 <= kinds.shape[1] <= _MAX_COLUMNS:
         return None
     is_number = kinds == NUMBER
-    body = kinds[is_number.any(axis=1) & (np.count_nonzero(kinds, axis=1) > 2)]
-    worded = (body == WORD).any(axis=0) & (2 * (body == NUMBER).sum(axis=0) <= len(body))
-    adjacent = np.flatnonzero(worded[:-1] & worded[1:])
-    if not len(adjacent) and (kinds.shape[1] > 3 or worded.any()):
+    sample = np.flatnonzero(is_number.any(axis=1) & (np.count_nonzero(kinds, axis=1) > 2))[:_SAMPLE_ROWS]
+    worded = (kinds[sample] == WORD).any(axis=0) & (2 * is_number[sample].sum(axis=0) <= len(sample))
+    texts = {k: [sheet.text(row, k) for row in sample.tolist()] for k in np.flatnonzero(worded).tolist()}
+
+    def likeness(columns: tuple[int, int]) -> tuple[bool, int, int]:
+        """The columns of a pair share their names, and together tell the rows apart."""
+        one, other = (texts[k] for k in columns)
+        pairs = set(zip(one, other, strict=True))
+        return one != other and bool(set(one) & set(other) - {""}), len(pairs), columns[0] - columns[1]
+
+    if len(texts) < 2 and (texts or kinds.shape[1] > 3):
         return None
-    first = int(adjacent[0]) if len(adjacent) else 0
-    named = (kinds[:, first] > 0) & (kinds[:, first + 1] > 0)
-    numeric = [
-        k for k in np.flatnonzero(is_number[named].any(axis=0) & ~worded).tolist() if k not in (first, first + 1)
-    ]
+    labels = list(max(itertools.combinations(texts, 2), key=likeness, default=(0, 1)))
+    named = (kinds[:, labels[0]] > 0) & (kinds[:, labels[1]] > 0)
+    numeric = [k for k in np.flatnonzero(is_number[named].any(axis=0) & ~worded).tolist() if k not in labels]
     if not numeric:
         return None
-
     start = top = int((named & is_number[:, numeric[-1]]).argmax())
-    while top and named[top - 1] and (top == start or sheet.rows[top - 1] + 1 == sheet.rows[top]):
+    while top and named[top - 1] and (top == start or not sheet.row_gaps[top]):
         top -= 1
-    has_header = heads_pairs(sheet, top, first) or kinds[top, numeric[-1]] == WORD
-    values = [k for k in numeric if has_header and _VALUES.fullmatch(sheet.text(top, k))]
-    if len(values) != 1:
-        values = numeric[-1:] if numeric[:-1] in ([], [0]) else []  # The first column may count the rows.
+    has_header = bool(heads_pairs(sheet, top, labels[0]) or kinds[top, numeric[-1]] == WORD)
     below = np.arange(top + has_header, len(kinds))
     rows, others = below[named[below]], below[~named[below] & is_number[below, numeric[-1]]]
-    if not values or not len(rows) or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others):
+    if has_header and len(rows) > 1 and all(sheet.text(rows[0], k)[:1] in "([-" for k in (*labels, numeric[-1])):
+        rows = rows[1:]  # Units.
+    if (
+        not len(rows)
+        or (not has_header and 3 * len(rows) < len(kinds) - 2)
+        or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others)
+    ):
         return None
-    if len(adjacent) or (not is_number[:top, 2].any() and _numbered_pairs(sheet.numbers[rows], bool(has_header))):
-        return Table(sheet, None, [first, first + 1], rows, np.array(values))
-    return None
-
-
-def require_one_spelling(sheet: Sheet, names: Iterable[str], distinct: Iterable[Iterable[str]]) -> None:
-    """Refuse names that differ only in case or spacing, unless the file has them together in a `distinct` group."""
-    spellings: dict[str, str] = {}
-    for name in names:
-        other = spellings.setdefault(label_key(name).rstrip("."), name)
-        if other != name and not any({name, other} <= set(group) for group in distinct):
-            raise sheet.error(f"{other!r} and {name!r} could be one variable or two. Spell them alike, or rename one.")
+    if (
+        len(numeric) > 1
+        and numeric[0] == 0
+        and (np.diff(sheet.numbers[rows, 0]) == 1).all()
+        and not sheet.numbers[rows[0], 0] % 1
+    ):
+        numeric = numeric[1:]  # It counts the rows.
+    table = Table(sheet, top if has_header else None, labels, rows, np.array(numeric))
+    if not texts:
+        return table if not is_number[:top, 2].any() and _numbered_pairs(sheet.numbers[rows], has_header) else None
+    is_named = any(map(names_correlation, table.column_names() or []))
+    return table if likeness((labels[0], labels[1]))[0] or is_named or len(numeric) == 1 else None
 
 
 def _numbered_pairs(cells: FloatArray, has_header: bool) -> bool:
@@ -86,28 +96,26 @@ def _numbered_pairs(cells: FloatArray, has_header: bool) -> bool:
     return len(np.unique(names, axis=0)) == len(names) and (has_header or len(np.unique(names)) < names.size)
 
 
-def assemble_pairs(table: Table) -> tuple[FloatArray, list[str]]:
-    """Return the symmetric matrix, NaN for pairs that are not listed, and the labels in order of appearance."""
-    sheet, body = table.sheet, table.body
-    pairs = list(zip(*(table.row_names(column) or [] for column in table.label_columns), strict=True))
-    faults = (body.kinds[:, 0] == WORD) | np.isinf(body.numbers[:, 0])
-    if faults.any():
-        raise body.not_a_number(int(faults.argmax()), 0)
-    labels = list(dict.fromkeys(name for pair in pairs for name in pair))
-    require_one_spelling(sheet, labels, pairs)
-    require_variables(len(labels), sheet.place)
-    require_memory(16 * len(labels) ** 2, f"The matrix of {len(labels)} variables", "Split it into groups.")
-    position = {label: index for index, label in enumerate(labels)}
-    given = np.flatnonzero(body.kinds[:, 0] == NUMBER)
-    low, high = np.sort([(position[one], position[other]) for one, other in pairs], axis=1)[given].T
-    values, matrix = body.numbers[given, 0], np.full((len(labels), len(labels)), np.nan)
-    matrix[low, high] = values
-    clashes = ~np.isclose(matrix[low, high], values, rtol=1e-6, atol=0)
-    if clashes.any():
-        one = int(clashes.argmax())
-        other = np.flatnonzero((low == low[one]) & (high == high[one]))[-1]
-        raise sheet.error(
-            f"the pair {pairs[given[one]]} is {values[one]:.10g} in cell {body.address(given[one], 0)} but "
-            f"{values[other]:.10g} in cell {body.address(given[other], 0)}. Keep one of them."
-        )
-    return np.fmin(matrix, matrix.T), labels
+def with_values(table: Table, choices: Choices) -> Table:
+    """Keep the one column of a list of pairs that holds the correlations. `choices` names columns of the list."""
+    sheet, names = table.sheet, table.column_names(range(len(table.sheet.columns))) or []
+    wanted, unwanted = (find_names(chosen, names, sheet.place) for chosen in (choices.columns, choices.drop))
+    if len(wanted) == 3:
+        return Table(sheet, table.header, wanted[:2], table.rows, np.array(wanted[2:]))
+    columns = [k for k in wanted or table.columns.tolist() if k not in (*unwanted, *table.label_columns)]
+    if names and not wanted:
+        possible = [k for k in columns if not NO_CORRELATION.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", names[k]))]
+        named = [k for k in possible if names_correlation(names[k])] or [
+            k for k in possible if _VALUE.fullmatch(names[k])
+        ]
+        if not possible or (not named and any(map(SQUARE.search, names))):
+            raise sheet.error(
+                f"none of the columns {listing(names[k] for k in columns)} holds correlations: squares, absolute "
+                "values and p-values are not. Export the signed r. Or choose with --columns (columns= in Python)."
+            )
+        columns = [k for k in named if not _LIMIT.search(names[k])] or named or possible
+    if len(columns) != 1:
+        remedy = "Name the one to read with --columns (columns= in Python)." if names else "Head one of them r."
+        shown = listing(names[k] if names else sheet.address(table.rows[0], k) for k in columns or table.columns)
+        raise sheet.error(f"it lists pairs, but any of the columns {shown} could hold their values. {remedy}")
+    return Table(sheet, table.header, table.label_columns, table.rows, np.array(columns))

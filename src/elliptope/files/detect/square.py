@@ -1,220 +1,192 @@
-"""Turn a block of cells into a symmetric matrix with one label per variable, or say which cell is at fault."""
+"""Tell which rows and columns of a table are the variables of a matrix, or say which label is at fault."""
 
-import math
-import re
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+import itertools
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from elliptope.core.errors import InputError
-from elliptope.core.labels import listing
 from elliptope.core.matrices import ROUNDING
-from elliptope.core.types import BoolArray, FloatArray
-from elliptope.files.cells import DASHES, label_key, parse_number
-from elliptope.files.detect.corners import NUMBERED
-from elliptope.files.detect.layout import Table
-from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet, require_variables
+from elliptope.core.types import FloatArray
+from elliptope.files.choices import Choices
+from elliptope.files.detect.labelled import like_labels
+from elliptope.files.detect.names import NUMBERED, SUMMARY, TOTAL, counts, loose_key
+from elliptope.files.sheet import NUMBER, RANGE_REMEDY, WORD, Sheet
+from elliptope.files.table import Table
 
-_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|m|average|avg|n|sd|std\.? ?(dev\w*)?\.?|vol(atility)?", re.I)
+Sides = tuple[list[str], list[str]]
+"""Something for each row, and for each column."""
 
 
-def assemble_square(table: Table) -> tuple[FloatArray, list[str] | None]:
-    require_variables(len(table.columns), table.sheet.place)
-    if _rows_are_counted(table):
-        table = replace(table, label_columns=[])
-    if table.header is not None and table.label_columns:
-        _refuse_overflow(table)
-        table, labels, rows, columns = _match_labels(table)
-        names: list[str] | None = labels
-    else:
-        table = with_numeric_labels(table)
-        if len(table.rows) != len(table.columns):
+@dataclass(frozen=True)
+class Square:
+    table: Table
+    names: list[str] | None
+    down: list[int]
+    """The variable of each row."""
+    across: list[int]
+
+
+def find_square(table: Table, choices: Choices) -> Square:
+    """Return the matrix in a table. Any row or column that could be another variable is in it, or is refused."""
+    down, across = table.row_names() or [], table.column_names() or []
+    if counts(down) and across and not any(loose_key(name)[:1].isdigit() for name in across):
+        table, down = replace(table, label_columns=[]), []  # R and pandas number the rows that have no names.
+    if down and across:
+        return _by_labels(table, (down, across), choices)
+    cells = table.body.numbers
+    rows, columns = (list(range(size)) for size in cells.shape)
+    if len(rows) != len(columns):
+        if part := _square_part(table, choices):
+            return find_square(part, choices)
+        # A triangle without its diagonal has a blank row, which leaves no trace.
+        filled = ~np.isnan(cells)
+        short = len(rows) + 1 == len(across) and not _beyond_one(cells) and not (cells.diagonal() == 1).all()
+        if not short or (np.triu(filled, 1).any() and np.tril(filled).any()):
             raise table.sheet.error(
-                f"the numbers in {table.describe()} form {len(table.rows)} rows and {len(table.columns)} columns, "
+                f"the numbers in range {table.range} form {len(rows)} rows and {len(columns)} columns, "
                 f"but a matrix is square. Add what is missing, or {RANGE_REMEDY}."
             )
-        rows = columns = list(range(len(table.rows)))
-        names = table.column_names() or table.row_names()
-        _require_distinct(table, names or [], across=table.header is not None)
-
-    body, dim = table.body, max(*rows, *columns) + 1
-
-    def entry(row: int, column: int) -> str:
-        return f" ({listing([names[rows[row]], names[columns[column]]])})" if names else ""
-
-    def name_cell(i: int, j: int) -> str:
-        row, column = rows.index(i), columns.index(j)
-        return f"cell {body.address(row, column)}{entry(row, column)}"
-
-    if rows == columns == list(range(dim)):
-        values = body.numbers.copy()
-    else:
-        values = np.full((dim, dim), np.nan)
-        values[np.ix_(rows, columns)] = body.numbers
-    unused = _unused_half(values)
-    faults = (body.kinds == WORD) | np.isinf(body.numbers)
-    for row, column in np.argwhere(body.kinds == MARKER):
-        i, j = rows[row], columns[column]
-        faults[row, column] = body.texts[row, column] in DASHES and i != j and not (unused is not None and unused[i, j])
-    if faults.any():
-        row, column = np.argwhere(faults)[0]
-        raise body.not_a_number(row, column, entry(row, column))
-    return made_symmetric(values, body.place, name_cell), names
+        rows = columns[1:] if np.tril(filled).any() else rows
+    table.require_names(across or down, across=bool(across))
+    return Square(table, across or down or None, rows, columns)
 
 
-def made_symmetric(values: FloatArray, place: str, name_cell: Callable[[int, int], str]) -> FloatArray:
-    """Mirror a triangle, and average away asymmetry at the level of rounding error."""
-    if np.array_equal(values, values.T):
-        return values
-    if (unused := _unused_half(values)) is not None:
-        return np.where(unused, values.T, values)
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps = np.abs(values - values.T)
-        spreads = np.sqrt(np.nan_to_num(np.abs(np.diagonal(values)), nan=1))
-        faults = gaps > 1.001 * _tolerance(values) * np.maximum(np.outer(spreads, spreads), np.abs(values))
-    if faults.any():
-        i, j = map(int, np.argwhere(faults | faults.T)[0])
-        raise InputError(
-            f"{place}: the matrix is not symmetric: {name_cell(i, j)} is {values[i, j]:.10g}, but "
-            f"{name_cell(j, i)} is {values[j, i]:.10g}. Make the two equal, or keep one triangle only."
-        )
-    return np.where(gaps > 0, values / 2 + values.T / 2, values)
+def _beyond_one(numbers: FloatArray) -> bool:
+    return bool((np.abs(numbers[np.isfinite(numbers)]) > 1 + ROUNDING).any())
 
 
-def _tolerance(values: FloatArray) -> float:
-    """Two halves that were rounded separately can differ in the last digit. From four decimals on, that is no typo."""
-    finite = values[np.isfinite(values)]
-    for decimals in (4, 5):
-        if np.array_equal(finite, finite.round(decimals)):
-            return 10.0**-decimals
-    return ROUNDING
-
-
-def _unused_half(values: FloatArray) -> BoolArray | None:
-    """Return the half that a triangular matrix leaves empty."""
-    empty = np.isnan(values)
-    if empty.any():
-        below = np.tri(len(values), k=-1, dtype=bool)
-        for half in (below, below.T):
-            if empty[half].all() and not empty[half.T].all():
-                return half
+def _square_part(table: Table, choices: Choices) -> Table | None:
+    """Return the symmetric square at one end of a table, if the other lines are its labels or plainly no variables."""
+    cells, tall = table.body.numbers, len(table.rows) > len(table.columns)
+    lines, names = (cells, table.row_names()) if tall else (cells.T, table.column_names())
+    dim = lines.shape[1]
+    for start in (len(lines) - dim, 0) if dim > 1 else ():
+        inner = slice(start, start + dim)
+        core, part = lines[inner], table.part(rows=inner) if tall else table.part(columns=inner)
+        if not (np.isclose(core, core.T, atol=1e-4) | np.isnan(core + core.T)).all():
+            continue
+        unlabelled = table.header is None if tall else not table.label_columns
+        if start == 1 and unlabelled and like_labels(lines[0]) and lines[0, 1:].max() >= 1:
+            first = int(table.rows[0] if tall else table.columns[0])
+            return replace(part, header=first) if tall else replace(part, label_columns=[first])
+        is_correlation = (core.diagonal() == 1).all() and not _beyond_one(core)
+        # Nothing of a lower triangle stands in full rows above it.
+        above = tall and np.isnan(core[np.triu_indices(dim, 1)]).all() and not np.isnan(lines[:start]).any()
+        if (above and start > 1) or all(
+            is_correlation
+            and (_beyond_one(lines[k]) or (names and (SUMMARY.fullmatch(names[k]) or choices.excludes(names[k]))))
+            for k in (*range(start), *range(start + dim, len(lines)))
+        ):
+            return part
     return None
 
 
-def with_numeric_labels(table: Table) -> Table:
-    """Take a surplus first row or column for labels, if the rest is square and symmetric."""
-    if table.header is not None or table.label_columns:
-        return table
-    cells = table.body.numbers
-    surplus = cells.shape[0] - cells.shape[1]
-    if abs(surplus) != 1 or min(cells.shape) < 2:
-        return table
-    names, rest = (cells[0], cells[1:]) if surplus == 1 else (cells[:, 0], cells[:, 1:])
-    symmetric = np.isclose(rest, rest.T, atol=1e-4) | np.isnan(rest) | np.isnan(rest.T)
-    if np.isnan(names).any() or not symmetric.all() or len(set(names)) < len(names):
-        return table
-    if surplus == 1:
-        return replace(table, header=int(table.rows[0]), rows=table.rows[1:])
-    return replace(table, label_columns=[int(table.columns[0])], columns=table.columns[1:])
+def _by_labels(table: Table, names: Sides, choices: Choices) -> Square:
+    keys, numbered = names, False
+    if set(names[0]) != set(names[1]):
+        keys, names, numbered = _keys(*names)
+    beside, named = table.side + 1, table.rows[[name.isdigit() for name in names[0]]]
+    if counts(list(filter(str.isdigit, names[0]))) and (table.sheet.kinds[named, beside] == WORD).all():
+        down = table.row_names(beside) or []  # A journal's column of numbers, with the names beside it.
+        names = [other or name for name, other in zip(names[0], down, strict=True)], names[1]
+        numbered, table = True, replace(table, label_columns=[table.side, beside])
 
-
-def _rows_are_counted(table: Table) -> bool:
-    """R and pandas number the rows that have no names."""
-    down, across = table.row_names() or [], table.column_names() or []
-    counted = any(down == [str(start + row) for row in range(len(across))] for start in (0, 1))
-    return counted and len(down) > 0 and not any(math.isfinite(parse_number(name)) for name in across)
-
-
-def _refuse_overflow(table: Table) -> None:
-    """A decimal comma in a file of commas pushes the rest of its row past the header."""
-    sheet, beyond = table.sheet, int(table.columns[-1]) + 1
-    adjoins = beyond < len(sheet.columns) and sheet.columns[beyond] == sheet.columns[beyond - 1] + 1
-    if adjoins and table.header is not None and not sheet.kinds[table.header, beyond]:
-        stray = sheet.kinds[table.rows, beyond] == NUMBER
-        if stray.any() and not stray.all():
-            raise sheet.error(
-                f"cell {sheet.address(table.rows[stray.argmax()], beyond)} holds a number, but its column has no "
-                f"label. Look for a stray comma in that row, or {RANGE_REMEDY}."
-            )
-
-
-def _match_labels(table: Table) -> tuple[Table, list[str], list[int], list[int]]:
-    """Return the table without its margins, the labels, and the variable of each row and of each column."""
-    across, down = table.column_names() or [], table.row_names() or []
-    column_keys, row_keys = across, down
-    if set(across) != set(down) and len(set(map(label_key, down))) == len(set(down)):
-        column_keys, row_keys = list(map(label_key, across)), list(map(label_key, down))
-        numbered = [NUMBERED.fullmatch(name) for name in down]
-        if not set(column_keys) & set(row_keys) and any(numbered):
-            column_keys = [key.strip("().") for key in column_keys]
-            row_keys = [match[1] if match else key for match, key in zip(numbered, row_keys, strict=True)]
-            down = [match[2] if match else name for match, name in zip(numbered, down, strict=True)]
-
-    kinds = table.body.kinds
-    is_number = kinds == NUMBER
-    rows = _kept(row_keys, set(column_keys), is_number.any(axis=1))
-    columns = _kept(column_keys, set(row_keys), is_number.any(axis=0) | ~(kinds == WORD).any(axis=0))
-    table = replace(table, rows=table.rows[rows], columns=table.columns[columns])
-    row_keys, column_keys = [row_keys[k] for k in rows], [column_keys[k] for k in columns]
-    spelling = dict(zip(column_keys + row_keys, [across[k] for k in columns] + [down[k] for k in rows], strict=True))
-    _require_distinct(table, [spelling[key] for key in column_keys], across=True)
-    _require_distinct(table, [spelling[key] for key in row_keys], across=False)
-
-    order = column_keys if set(row_keys) == set(column_keys) and row_keys else _trimmed(table, row_keys, column_keys)
+    lines = _variables(table.body, keys, names, numbered, choices)
+    table = table.part(*lines)
+    (down, across), spelled = (
+        [[side[k] for k in kept] for side, kept in zip(x, lines, strict=True)] for x in (keys, names)
+    )
+    spelling = dict(zip(across + down, spelled[1] + spelled[0], strict=True))
+    table.require_names([spelling[key] for key in across], across=True)
+    table.require_names([spelling[key] for key in down], across=False)
+    order = across if set(down) == set(across) else _trimmed(table, down, across)
     position = {key: index for index, key in enumerate(order)}
-    row_variables, column_variables = [position[key] for key in row_keys], [position[key] for key in column_keys]
-    return table, [spelling[key] for key in order], row_variables, column_variables
+    return Square(table, [spelling[key] for key in order], [position[k] for k in down], [position[k] for k in across])
 
 
-def _kept(keys: list[str], others: set[str], is_data: BoolArray) -> list[int]:
-    """Leave out notes, and summaries such as a total, unless they are variables on the other side too."""
-    if others.isdisjoint(keys):
-        return list(range(len(keys)))
-    return [
-        index for index, key in enumerate(keys) if key in others or (is_data[index] and not _SUMMARY.fullmatch(key))
-    ]
+def _keys(down: list[str], across: list[str]) -> tuple[Sides, Sides, bool]:
+    """Return what to match rows and columns by, their names, and whether the columns go by the rows' numbers."""
+    rows, columns = list(map(loose_key, down)), list(map(loose_key, across))
+    if len(set(rows)) < len(set(down)) or len(set(columns)) < len(set(across)):
+        return (down, across), (down, across), False
+    numbers, matches = list(filter(str.isdigit, columns)), [NUMBERED.fullmatch(name) for name in down]
+    if len(set(rows) & set(columns) - {""}) > (len(numbers) > 1 and set(numbers).isdisjoint(rows)) * 2:
+        return (rows, columns), (down, across), False
+    if any(matches):
+        rows = [
+            loose_key(match[1 if numbers else 2]) if match else key for match, key in zip(matches, rows, strict=True)
+        ]
+        down = [match[2] if match else name for match, name in zip(matches, down, strict=True)]
+    elif counts(numbers):
+        rows = [*numbers, *rows[len(numbers) :]][: len(rows)]
+    return (rows, columns), (down, across), counts(numbers)
 
 
-def _trimmed(table: Table, row_keys: list[str], column_keys: list[str]) -> list[str]:
+def _variables(body: Sheet, keys: Sides, names: Sides, numbered: bool, choices: Choices) -> list[list[int]]:
+    """Return the rows and the columns that are variables, or could be. The rest are statistics or notes."""
+    shared = set(keys[0]) & set(keys[1]) - {""}
+    diagonal = {key: body.numbers[keys[0].index(key), keys[1].index(key)] for key in {keys[0][0], keys[0][-1]} & shared}
+    if (
+        len(shared) > 2
+        and TOTAL.fullmatch(keys[0][-1])
+        and diagonal.get(keys[0][0]) == 1 != diagonal.get(keys[0][-1], 1)
+    ):
+        shared.remove(keys[0][-1])  # Margins on both sides match too.
+    inner = [[k for k, key in enumerate(side) if key in shared or not shared] for side in keys]
+    if list(map(len, inner)) == list(map(len, keys)):
+        return inner
+    bounded = not _beyond_one(body.numbers[np.ix_(*inner)])
+    # Rows of p-values stand under the coefficients. They have no label, or else every variable has such a row.
+    under = sorted({k + 1 for k in inner[0]} & {k for k, key in enumerate(keys[0]) if key} - {*inner[0]})
+    under = [k for k in under if body.kinds[k, keys[1].index(keys[0][k - 1])] != NUMBER]
+    under = under * (len(under) >= max(2, len(shared) - 1))
+    kept, doubtful = [set(side) for side in inner], (list[int](), list[int]())
+    for axis, (numbers, kinds) in enumerate([(body.numbers, body.kinds), (body.numbers.T, body.kinds.T)]):
+        for k in sorted(set(range(len(numbers))) - kept[axis]):
+            name, line, present = names[axis][k], numbers[k, inner[1 - axis]], kinds[k] == NUMBER
+            owner = max((row for row in inner[0] if row < k), default=k) if not axis else k
+            is_note = not present.any() and (WORD in kinds[k] or not name or not axis)
+            is_large = bounded and _beyond_one(line) and (name or not np.isnan(line).any())
+            is_unnumbered = numbered and name and not keys[axis][k].isdigit() and (axis or len(shared) < k)
+            if is_note or is_large or is_unnumbered or (name and choices.excludes(name)):
+                continue
+            is_detail = owner < k and (k in under or not name) and kinds[owner, present].all()
+            is_remark = not axis and k > inner[0][-1] and body.row_gaps[owner + 1 : k + 1].any() and present.sum() < 2
+            doubtful[axis].append(k)
+            if not (is_detail or is_remark or (SUMMARY.fullmatch(name) and not inner[axis][0] < k < inner[axis][-1])):
+                kept[axis].add(k)
+    # A row and a column with different names that mirror each other are one variable, whatever they are called.
+    order = [keys[0].index(keys[1][column]) for column in inner[1]]
+    for row, column in itertools.product(*doubtful):
+        mirrored = not (np.abs(body.numbers[row, inner[1]] - body.numbers[order, column]) > 1e-3).any()
+        if mirrored and keys[0][row] != keys[1][column] and (keys[0][row] or body.numbers[row, column] == 1):
+            kept[0].add(row)
+            kept[1].add(column)
+    return list(map(sorted, kept))
+
+
+def _trimmed(table: Table, down: list[str], across: list[str]) -> list[str]:
     """Return the variables of a triangle whose empty first or last line was left out, or name the stray label."""
-    numbers = table.body.kinds == NUMBER
-    for long, short, cells in ((row_keys, column_keys, numbers), (column_keys, row_keys, numbers.T)):
+    kinds = table.body.kinds
+    for long, short, cells in ((down, across, kinds), (across, down, kinds.T)):
         order = short[:1] * (short[:1] != long[:1]) + long
-        fits = short in (order[:-1], order) and len(set(order)) == len(order) and len(order) > 2
-        if fits and not np.triu(cells, 1).any():
+        fits = short in (order[:-1], order) and len(set(order)) == len(order) > 2
+        if (
+            fits
+            and not np.triu(cells == NUMBER, 1).any()
+            and (long is down or order != long or not cells.diagonal().any())
+        ):
             return order
     sheet, header, side = table.sheet, table.header or 0, table.side
     causes = [
         f"the {line} {sheet.text(*cell)!r} (cell {sheet.address(*cell)}) has no {other}"
         for line, other, keys, others, cells in (
-            ("row", "column", row_keys, set(column_keys), [(row, side) for row in table.rows]),
-            ("column", "row", column_keys, set(row_keys), [(header, column) for column in table.columns]),
+            ("row", "column", down, set(across), [(row, side) for row in table.rows]),
+            ("column", "row", across, set(down), [(header, column) for column in table.columns]),
         )
         for cell in [cell for cell, key in zip(cells, keys, strict=True) if key not in others][:1]
     ]
     raise sheet.error(
-        f"the labels do not match: {', and '.join(causes)}. "
-        f"Give each variable a row and a column with the same label, or {RANGE_REMEDY}."
+        f"the labels do not match: {', and '.join(causes)}. Give each variable a row and a column with the same "
+        f"label, or {RANGE_REMEDY}. To leave out what is no variable, use --drop NAME (drop= in Python)."
     )
-
-
-def _require_distinct(table: Table, names: list[str], *, across: bool) -> None:
-    def address(index: int) -> str:
-        if across:
-            return table.sheet.address(table.header or 0, table.columns[index])
-        return table.sheet.address(table.rows[index], table.side)
-
-    require_names(table.sheet, names, address)
-
-
-def require_names(sheet: Sheet, names: list[str], address: Callable[[int], str]) -> None:
-    """Refuse a blank or repeated label."""
-    if "" in names:
-        raise sheet.error(f"cell {address(names.index(''))} has no label. Name that variable, or {RANGE_REMEDY}.")
-    for name, count in Counter(names).items():
-        if count > 1:
-            first = names.index(name)
-            cells = f"{address(first)} and {address(names.index(name, first + 1))}"
-            raise sheet.error(f"the label {name!r} is repeated, in cells {cells}. Give each variable its own name.")

@@ -1,54 +1,102 @@
 """Read graphs: edge lists, adjacency tables and GraphML."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.files.cells import typed_labels
+from elliptope.files.cells import number_text, parse_number, typed_labels
+from elliptope.files.choices import Choices
 from elliptope.files.detect.edges import find_edges
-from elliptope.files.paths import FilePath, as_path
-from elliptope.files.read.loading import is_array_file, read_sheets, reading
+from elliptope.files.load.arrays import is_array_file
+from elliptope.files.load.sheets import opened
+from elliptope.files.origin import Origin, counted
+from elliptope.files.paths import FilePath, as_path, reading
 from elliptope.files.read.matrices import load_matrix, matrix_in
-from elliptope.files.sheet import require_variables
+from elliptope.files.read.pairs import require_one_spelling
+from elliptope.files.sheet import MARKER, WORD, require_variables
+from elliptope.files.table import Table
 from elliptope.graphs.adjacency import PlainGraph, nonzeros, require_room
 
 
-def read_graph(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> PlainGraph:
+def read_graph(path: FilePath, choices: Choices | None = None) -> PlainGraph:
     """Read GraphML, an adjacency table, or a list of edges in which a row with one name is a node.
 
     Weights are ignored, except that 0 is no edge. Nodes keep the order in which they first appear.
     """
-    file = as_path(path)
+    file, choices = as_path(path), choices or Choices()
     if file.suffix.lower() == ".graphml":
-        return _read_graphml(file)
+        graph, layout, dropped = _from_names(*_read_graphml(file), file, choices)
+        Origin(str(file), layout, left_out=dropped).record()
+        return graph
     if is_array_file(file):
-        values, labels = load_matrix(file, sheet, cell_range)
+        values, labels, _ = load_matrix(file, choices)
     else:
-        sheets = read_sheets(file, sheet, cell_range)
-        if len(sheets) == 1 and (edges := find_edges(sheets[0].compact())):
-            return _from_names(*edges.read(), sheets[0].place)
-        values, labels = matrix_in(sheets)
+        with opened(file, choices) as (sheets, tabs):
+            if len(sheets) == 1 and (table := find_edges(sheets[0])):
+                graph, layout, dropped = _from_names(*_read_edges(table), sheets[0].place, choices)
+                table.origin(f"a list of {layout}", sheets, tabs, dropped).record()
+                return graph
+            values, labels, _ = matrix_in(sheets, tabs, choices)
     return PlainGraph(labels, nonzeros(values, labels))
 
 
-def _from_names(names: list[str], edges: list[tuple[str, str]], path: object) -> PlainGraph:
+def _from_names(
+    names: list[str], edges: list[tuple[str, str]], path: object, choices: Choices
+) -> tuple[PlainGraph, str, tuple[str, ...]]:
+    """Return the graph, its size in words, and the nodes that were left out."""
     if not names:
         raise InputError(f"{path} lists no nodes. Give the graph one for each variable.")
-    require_variables(len(names), path)
-    require_room(len(names))
-    position = {name: index for index, name in enumerate(names)}
+    position = {names[index]: place for place, index in enumerate(choices.select(names, path))}
+    require_variables(len(position), path)
+    require_room(len(position))
+    edges = [edge for edge in edges if edge[0] in position and edge[1] in position]
     starts, ends = ([position[edge[side]] for edge in edges] for side in (0, 1))
-    adjacency = np.zeros((len(names), len(names)), dtype=bool)
+    adjacency = np.zeros((len(position), len(position)), dtype=bool)
     adjacency[starts, ends] = adjacency[ends, starts] = True
-    return PlainGraph(typed_labels(names), adjacency)
+    count = int(np.count_nonzero(adjacency) - adjacency.trace()) // 2
+    size = f"{counted(count, 'edge')} among {counted(len(position), 'node')}"
+    dropped = tuple(f"node {name!r}" for name in names if name not in position)
+    return PlainGraph(typed_labels(list(position)), adjacency), size, dropped
 
 
-def _read_graphml(path: Path) -> PlainGraph:
+def _read_graphml(path: Path) -> tuple[list[str], list[tuple[str, str]]]:
     import networkx as nx
 
     with reading(path, ValueError, SyntaxError, LookupError, nx.NetworkXError), path.open("rb") as file:
         graph = nx.read_graphml(file)
     if graph.is_directed():
         raise InputError(f'{path} is a directed graph, but correlation has no direction. Set edgedefault="undirected".')
-    return _from_names(list(graph), list(graph.edges()), path)
+    return list(graph), list(graph.edges())
+
+
+def _read_edges(table: Table) -> tuple[list[str], list[tuple[str, str]]]:
+    """Return the nodes in order of appearance, and the edges."""
+    nodes, weights = table.sheet.take(table.rows, table.label_columns), table.body
+    faults = (nodes.kinds == MARKER) | np.isinf(nodes.numbers)
+    if faults.any() and WORD not in nodes.kinds and np.isfinite(nodes.numbers).any():  # Among numbers, NA is no name.
+        row, column = np.argwhere(faults)[0]
+        raise nodes.error(f"cell {nodes.address(row, column)} holds {nodes.text(row, column)!r}. Write a node there.")
+    for row, _ in np.argwhere((weights.kinds == WORD) | np.isinf(weights.numbers))[:1]:
+        raise weights.error(
+            f"cell {weights.address(row, 0)} holds {weights.text(row, 0)[:60]!r} where a weight belongs. "
+            "Write each edge as two names and perhaps a number, under the header source,target."
+        )
+    ends = [
+        list(filter(None, pair)) for pair in zip(*(table.row_names(k) or [] for k in table.label_columns), strict=True)
+    ]
+    spelling = _whole_numbers(list(dict.fromkeys(name for names in ends for name in names)))
+    linked = zip(ends, (weights.numbers != 0).all(axis=1).tolist(), strict=True)
+    edges = [(spelling[names[0]], spelling[names[1]]) for names, is_edge in linked if len(names) == 2 and is_edge]
+    names = list(dict.fromkeys(spelling.values()))
+    require_one_spelling(nodes, names, [{spelling[names[0]] for names in ends if len(names) == 1}, *edges])
+    return names, edges
+
+
+def _whole_numbers(names: list[str]) -> dict[str, str]:
+    """Spell nodes such as 1.0, which NumPy and pandas write beside decimal weights, as 1. Codes such as 007 stay."""
+    numbers = {name: parse_number(name) for name in names}
+    if all(number.is_integer() for number in numbers.values()):
+        return {name: name if re.fullmatch("[0-9]+", name) else number_text(number) for name, number in numbers.items()}
+    return dict(zip(names, names, strict=True))

@@ -9,20 +9,34 @@ from elliptope.core.labels import split_matrix
 from elliptope.core.matrices import ROUNDING, require_finite
 from elliptope.core.types import FloatArray, Frame, Labels
 from elliptope.files.cells import typed_labels
-from elliptope.files.detect.corners import find_labelled, without_spss_rows
-from elliptope.files.detect.layout import Table, find_table
-from elliptope.files.detect.pairs import assemble_pairs, find_pairs
-from elliptope.files.detect.square import assemble_square, made_symmetric, with_numeric_labels
+from elliptope.files.choices import Choices, Names, as_names
+from elliptope.files.detect.labelled import coefficient_rows, find_labelled
+from elliptope.files.detect.pairs import find_pairs, with_values
+from elliptope.files.detect.square import Square, find_square
+from elliptope.files.detect.table import find_table
+from elliptope.files.load.arrays import is_array_file, read_array
+from elliptope.files.load.sheets import opened
+from elliptope.files.origin import Origin, counted
 from elliptope.files.paths import FilePath, as_path
-from elliptope.files.read.loading import is_array_file, read_array, read_sheets
-from elliptope.files.sheet import NUMBER, WORD, Sheet
+from elliptope.files.read.pairs import assemble_pairs
+from elliptope.files.read.squares import assemble_square, chosen_cells, made_symmetric
+from elliptope.files.sheet import NUMBER, WORD, Sheet, require_variables
+from elliptope.files.table import Table
 
 
-def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> Frame:
+def read_matrix(
+    path: FilePath,
+    *,
+    sheet: str | None = None,
+    cell_range: str | None = None,
+    columns: Names | None = None,
+    drop: Names | None = None,
+    encoding: str | None = None,
+) -> Frame:
     """Read a symmetric matrix of at most 30,000 variables, as people save it.
 
     The matrix is found among titles and notes. It may be labelled or not, a triangle, a list of
-    pairs, or a table from a journal or from SPSS. It need not be a valid correlation matrix.
+    pairs, or a table from a journal or a statistics program. It need not be a valid correlation matrix.
 
     Parameters
     ----------
@@ -31,12 +45,18 @@ def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | N
     sheet, cell_range
         The name of a sheet, and cells such as ``"B2:H8"``, labels included. They are needed only to
         choose among several matrices.
+    columns, drop
+        The names of the variables to keep, in this order, or to leave out. In a list of pairs they may
+        name the list's own columns instead, to choose the one that holds the values.
+    encoding
+        That of a text file, such as ``"cp1251"``. By default it is detected.
 
     Returns
     -------
     pandas.DataFrame
         In the order of the file's columns, and numbered from 0 if the file has no labels. A triangle is
         mirrored. A blank on the diagonal is 1, unless the diagonal holds other numbers. Any other blank is NaN.
+        ``.attrs["read"]`` says what was read, and ``.attrs["left_out"]`` lists what was passed over.
 
     Examples
     --------
@@ -48,7 +68,10 @@ def read_matrix(path: FilePath, *, sheet: str | None = None, cell_range: str | N
     Equity   1.000 -0.125
     Rates   -0.125  1.000
     """
-    return as_frame(*load_matrix(path, sheet, cell_range))
+    values, labels, origin = load_matrix(path, Choices(sheet, cell_range, as_names(columns), as_names(drop), encoding))
+    frame = as_frame(values, labels)
+    frame.attrs = origin.attrs
+    return frame
 
 
 def as_frame(values: FloatArray, labels: Labels | None) -> Frame:
@@ -58,21 +81,48 @@ def as_frame(values: FloatArray, labels: Labels | None) -> Frame:
     return pd.DataFrame(values, index=index, columns=index, copy=False)
 
 
-def load_matrix(path: FilePath, sheet: str | None, cell_range: str | None) -> tuple[FloatArray, Labels | None]:
-    """Return the values and labels of `read_matrix`. A small file needs no pandas, which is slow to load."""
+def load_matrix(path: FilePath, choices: Choices) -> tuple[FloatArray, Labels | None, Origin]:
+    """Return the parts of `read_matrix`. A small file needs no pandas, which is slow to load."""
     file = as_path(path)
     if is_array_file(file):
-        return _from_array(read_array(file, sheet, cell_range), file), None
-    return matrix_in(read_sheets(file, sheet, cell_range))
+        values, labels, dropped = _chosen(_from_array(read_array(file, choices), file), None, choices, file)
+        return (
+            values,
+            labels,
+            Origin(str(file), f"{counted(len(values), 'variable')} in an array", left_out=dropped).record(),
+        )
+    with opened(file, choices) as (sheets, tabs):
+        return matrix_in(sheets, tabs, choices)
 
 
-def matrix_in(sheets: list[Sheet]) -> tuple[FloatArray, Labels | None]:
-    table = _only_matrix(sheets)
-    values, names = assemble_pairs(table) if _lists_pairs(table) else assemble_square(table)
+def matrix_in(sheets: list[Sheet], tabs: list[str], choices: Choices) -> tuple[FloatArray, Labels | None, Origin]:
+    found = _only_matrix(sheets, choices)
+    if isinstance(found, Square):
+        square = chosen_cells(found, choices)
+        values, layout, besides = assemble_square(square)
+        table, labels = square.table, None if square.names is None else typed_labels(square.names)
+    else:
+        of_columns, of_variables = choices.split(found.column_names(range(len(found.sheet.columns))) or [])
+        table = with_values(found, of_columns)
+        values, labels, besides = _chosen(*assemble_pairs(table), of_variables, table.sheet.place)
+        layout = "a list of pairs" + "".join(f", from column {name!r}" for name in table.column_names() or [])
     diagonal = np.diagonal(values)
     if np.isnan(diagonal).any() and not (np.abs(diagonal - 1) > ROUNDING).any():
         np.fill_diagonal(values, np.where(np.isnan(diagonal), 1, diagonal))
-    return values, None if names is None else typed_labels(names)
+    origin = table.origin(f"{counted(len(values), 'variable')} in {layout}", sheets, tabs, besides)
+    return values, labels, origin.record()
+
+
+def _chosen(
+    values: FloatArray, names: list[str] | None, choices: Choices, place: object
+) -> tuple[FloatArray, Labels | None, tuple[str, ...]]:
+    """Return the wanted variables and their labels, and name the others. Without labels, they go by number."""
+    if not (choices.columns or choices.drop):
+        return values, None if names is None else typed_labels(names), ()
+    names = names or list(map(str, range(len(values))))
+    kept = choices.select(names, place)
+    dropped = tuple(f"variable {names[k]!r}" for k in sorted(set(range(len(names))) - set(kept)))
+    return values[np.ix_(kept, kept)], typed_labels([names[k] for k in kept]), dropped
 
 
 def _from_array(array: FloatArray, path: Path) -> FloatArray:
@@ -84,34 +134,44 @@ def _from_array(array: FloatArray, path: Path) -> FloatArray:
     return made_symmetric(values, str(path), lambda i, j: f"entry ({i}, {j})")
 
 
-def _lists_pairs(table: Table) -> bool:
-    return table.header is None and len(table.label_columns) == 2 and len(table.columns) == 1
-
-
-def _only_matrix(sheets: list[Sheet]) -> Table:
-    found = [table for sheet in sheets for table in _candidates(sheet)]
+def _only_matrix(sheets: list[Sheet], choices: Choices) -> Square | Table:
+    """Return the one matrix of a file: a square, or else a list of pairs. A broken one counts too."""
+    found: list[tuple[Table, Square | Table | None]] = []
+    faults: list[tuple[int, InputError]] = []
+    for sheet in sheets:
+        if bare := _bare_triangle(sheet):
+            found.append((bare.table, bare))
+        elif labelled := find_labelled(sheet):
+            found += [(table, None) for table in labelled]
+        elif pairs := find_pairs(sheet):
+            found.append((pairs, pairs))
+        else:
+            try:
+                table = coefficient_rows(find_table(sheet, totals=False))
+                require_variables(len(table.columns), sheet.place)
+                square = find_square(table, choices)
+                found += [(square.table, square)] * (len(sheets) == 1 or len(square.across) > 1)
+            except InputError as error:
+                faults.append((int((sheet.kinds == NUMBER).sum()), error))
     if len(found) > 1:
         raise InputError(
-            f"{sheets[0].path} holds {len(found)} matrices: {'; '.join(table.describe() for table in found[:20])}. "
+            f"{sheets[0].path} holds {len(found)} matrices: {'; '.join(table.describe() for table, _ in found[:20])}. "
             "Choose one with --sheet or --range (sheet= or cell_range= in Python)."
         )
-    # With no candidate, the likeliest sheet is read all the same, so that the message names what is wrong with it.
-    return found[0] if found else find_table(max(sheets, key=lambda sheet: (sheet.kinds == NUMBER).sum()).compact())
+    if not found:  # The sheet with the most numbers is the likeliest to be the one that was meant.
+        raise max(faults, key=lambda fault: fault[0], default=(0, sheets[0].error("it holds no matrix.")))[1]
+    table, matrix = found[0]
+    return matrix or find_square(table, choices)
 
 
-def _candidates(whole: Sheet) -> list[Table]:
-    height, width = whole.kinds.shape
-    # With no labels and no diagonal, even blank rows and columns count.
-    bare = height == width and not np.diagonal(whole.kinds).any() and WORD not in whole.kinds
-    if bare and not (np.abs(whole.numbers) > 1).any():
-        return [Table(whole, None, [], np.arange(height), np.arange(width))]
-    sheet = without_spss_rows(whole.compact())
-    if pairs := find_pairs(sheet):
-        return [pairs]
-    if labelled := find_labelled(sheet):
-        return labelled
-    try:
-        table = with_numeric_labels(find_table(sheet))
-    except InputError:
-        return []
-    return [table] if len(table.rows) == len(table.columns) > 1 else []
+def _bare_triangle(sheet: Sheet) -> Square | None:
+    """With no labels and no diagonal, even blank rows and columns count."""
+    top, left, height, width = sheet.bounds
+    if height != width or WORD in sheet.kinds or (np.abs(sheet.numbers) > 1).any():
+        return None
+    down, across = sheet.rows - top, sheet.columns - left
+    if sheet.kinds[down[:, None] == across].any() or max(down[-1], across[-1]) != width - 1:
+        return None
+    return Square(
+        Table(sheet, None, [], np.arange(len(down)), np.arange(len(across))), None, down.tolist(), across.tolist()
+    )

@@ -1,36 +1,75 @@
 """Read a table of observations."""
 
+import math
+import re
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
-from elliptope.files.cells import DASHES, ISO_DATE, typed_labels
-from elliptope.files.detect.layout import Table, find_table, without_totals
-from elliptope.files.detect.square import require_names
+from elliptope.files.cells import DASHES, ISO_DATE, MISSING, number_text, parse_number, typed_labels
+from elliptope.files.choices import Choices, Names, as_names, find_names
+from elliptope.files.detect.names import DATE, TIME
+from elliptope.files.detect.table import find_table
+from elliptope.files.load.arrays import is_array_file, read_array
+from elliptope.files.load.sheets import opened
+from elliptope.files.origin import Origin, counted
 from elliptope.files.paths import FilePath, as_path
-from elliptope.files.read.loading import is_array_file, read_array, read_sheets
 from elliptope.files.sheet import MARKER, NUMBER, WORD, Sheet, require_variables
+from elliptope.files.table import Table
+
+_MISSING_CODE = re.compile(r"-9|-?9{2,}(\.9+)?")
+_SUBTOTAL = re.compile("(sub-?|grand )?totals?:?", re.IGNORECASE)
+_ANSWERS = {"yes": 1.0, "no": 0.0}
+_DATE_FORMATS = ["%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"]
+_DATE_FORMATS += ["%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%d%b%Y"]
 
 
-def read_data(path: FilePath, *, sheet: str | None = None, cell_range: str | None = None) -> pd.DataFrame:
+def read_data(
+    path: FilePath,
+    *,
+    sheet: str | None = None,
+    cell_range: str | None = None,
+    columns: Names | None = None,
+    drop: Names | None = None,
+    encoding: str | None = None,
+    header: int | bool | None = None,
+    index: Names | Literal[False] | None = None,
+    missing: Names | None = None,
+) -> pd.DataFrame:
     """Read observations, one per row, with one column per variable.
 
-    Titles, notes and a closing row of totals are left out. A column of dates or names becomes the
-    index. Only ISO dates such as 2024-01-31 are parsed, since 01/02/2024 could be either of two days.
+    Titles, notes, units and closing rows are left out. A column of dates, identifiers or names becomes
+    the index, and any further such column is left out.
 
     Parameters
     ----------
-    path, sheet, cell_range
+    path, sheet, cell_range, encoding
         As for `read_matrix`.
+    columns, drop
+        The names of the columns to read as variables, in this order, or to leave out.
+    header
+        The number of the row that holds the names, counted from 1 as in a spreadsheet. True is the
+        first row, and False is no header.
+    index
+        The name of the column that labels the rows, or several names. With False, no column does, and
+        every column of numbers is a variable.
+    missing
+        The numbers or texts that stand for a gap, such as ``-99.99``. Without it, a number that looks
+        like such a code is refused. An empty list says that there is none.
 
     Returns
     -------
     pandas.DataFrame
         Floats, with NaN for a blank or NA. The columns are numbered from 0 if the file has no header.
+        Dates are parsed if they can be read in one way only. ``.attrs["dated"]`` says whether the index
+        holds dates, parsed or not. ``.attrs["read"]`` says what was read, and ``.attrs["left_out"]``
+        lists what was passed over.
 
     Examples
     --------
@@ -41,49 +80,190 @@ def read_data(path: FilePath, *, sheet: str | None = None, cell_range: str | Non
     array([[ 0.015 ,     nan],
            [-0.02  ,  0.0025]])
     """
-    file = as_path(path)
+    file, choices = as_path(path), Choices(sheet, cell_range, as_names(columns), as_names(drop), encoding)
+    if not isinstance(header, bool | None) and not (isinstance(header, int | np.integer) and header > 0):
+        raise InputError(f"header is a row's number, counted from 1, or False for no header. Got {header!r}.")
     if is_array_file(file):
-        array = read_array(file, sheet, cell_range)
-        if array.ndim not in (1, 2) or not array.size:
-            raise InputError(f"{file} must hold one row per observation, but its shape is {array.shape}.")
-        return pd.DataFrame(array, copy=False)
-    table = without_totals(find_table(only_sheet(read_sheets(file, sheet, cell_range))))
-    require_variables(len(table.columns), file)
-    names, header = table.column_names(), table.header or 0
-    require_names(table.sheet, names or [], lambda index: table.sheet.address(header, table.columns[index]))
-    columns = None if names is None else pd.Index(typed_labels(names))
-    return pd.DataFrame(numbers_of(table.body), index=_index(table), columns=columns)
+        if header or index:
+            raise InputError(f"{file} is a NumPy file, which has no header or index. Leave those out.")
+        return _from_array(file, choices, as_names(missing))
+    with opened(file, choices) as (sheets, tabs):
+        marked = sum(_mark_missing(each, as_names(missing)) for each in sheets)
+        table = _with_choices(only_table(sheets, header), choices, index if index is False else as_names(index))
+        require_variables(len(table.columns), file)
+        names = table.column_names()
+        table.require_names(names or [], across=True)
+        values, (labels, dated) = numbers_of(table.body), _index(table)
+        if table.sheet.loose and len(table.columns) > 1 and not (ends := table.body.kinds[:, -1]).all():
+            raise table.sheet.error(
+                f"row {table.body.rows[ends.argmin()] + 1} has too few cells, and spaces do not show which are "
+                "missing. Write NA for each gap."
+            )
+        if missing is None:
+            _refuse_codes(table.body)
+    if names is None and (choices.columns or choices.drop):
+        names = list(map(str, table.sheet.columns[table.columns] - table.sheet.columns[0]))
+    frame = pd.DataFrame(values, index=labels, columns=None if names is None else pd.Index(typed_labels(names)))
+    parts = [
+        _size(frame),
+        "no header" if table.header is None else f"names in row {table.sheet.rows[table.header] + 1}",
+    ]
+    parts += [f"indexed by {_column_name(table, k)}" for k in table.label_columns]
+    origin = table.origin(
+        ", ".join(parts), sheets, tabs, [f"{counted(marked, 'cell')} marked as missing"] * bool(marked)
+    )
+    frame.attrs = origin.record().attrs | {"dated": dated}
+    return frame
 
 
-def only_sheet(sheets: list[Sheet]) -> Sheet:
-    """Return the one sheet that holds a table of numbers, without its blank rows and columns."""
-    counts = [int((sheet.kinds == NUMBER).sum()) for sheet in sheets]
+def _size(frame: pd.DataFrame) -> str:
+    return f"{counted(len(frame), 'row')} of {counted(frame.shape[1], 'variable')}"
+
+
+def _column_name(table: Table, column: int) -> str:
+    name = "".join(table.column_names([column]) or [])
+    return repr(name) if name else "column " + table.sheet.address(0, column).rstrip("0123456789")
+
+
+def _from_array(file: Path, choices: Choices, missing: list[str]) -> pd.DataFrame:
+    array = read_array(file, choices)
+    if array.ndim not in (1, 2) or not array.size:
+        raise InputError(f"{file} must hold one row per observation, but its shape is {array.shape}.")
+    if missing:
+        array = np.where(np.isin(array, [parse_number(code) for code in missing]), np.nan, array)
+    whole = frame = pd.DataFrame(array, copy=False)
+    if choices.columns or choices.drop:
+        frame = whole.iloc[:, choices.select(list(map(str, whole.columns)), file)]
+    dropped = tuple(f"column {k}" for k in whole.columns.difference(frame.columns))
+    frame.attrs = Origin(str(file), f"{_size(frame)} in an array", left_out=dropped).record().attrs | {"dated": False}
+    return frame
+
+
+def only_table(sheets: list[Sheet], header: int | bool | None) -> Table:
+    """Return the table on the one sheet that holds numbers."""
+    counts = [int((sheet.kinds == NUMBER).sum()) for sheet in sheets] if len(sheets) > 1 else [0]
     tables = [sheet for sheet, count in zip(sheets, counts, strict=True) if count > 1]
     if len(tables) > 1:
         raise InputError(
             f"{sheets[0].path} has numbers on several sheets: {', '.join(repr(sheet.name) for sheet in tables)}. "
-            "Choose one with --sheet (sheet= in Python), or save it by itself."
+            "Choose one with --sheet (sheet= in Python)."
         )
-    return sheets[counts.index(max(counts))].compact()
+    sheet = sheets[counts.index(max(counts))]
+    return find_table(sheet, int(sheet.rows[0]) + 1 if header is True else None if header is None else int(header))
 
 
 def numbers_of(body: Sheet) -> FloatArray:
     """Return the cells as numbers, or name the first that is neither a number nor missing."""
-    faults = (body.kinds == WORD) | np.isinf(body.numbers)
-    markers = body.kinds == MARKER
-    faults[markers] = [text in DASHES for text in body.texts[markers]]
-    if faults.any():
+    if (faults := body.faults()).any():
         raise body.not_a_number(*np.argwhere(faults)[0])
     return body.numbers
 
 
-def _index(table: Table) -> "pd.Index[Any] | None":
-    levels = []
+def _mark_missing(sheet: Sheet, codes: list[str]) -> int:
+    """Turn the cells that hold one of these numbers or texts into gaps, and count them."""
+    if not codes:
+        return 0
+    found = np.isin(sheet.numbers, [parse_number(code) for code in codes])
+    for code in codes:
+        found |= (same := sheet.texts == code)
+        sheet.texts[same & (code in DASHES)] = "NA"
+    sheet.kinds[found], sheet.numbers[found] = MARKER, math.nan
+    return int(found.sum())
+
+
+def _with_choices(table: Table, choices: Choices, index: list[str] | Literal[False]) -> Table:
+    """Choose the variables and the index among all the columns of a table."""
+    sheet, texts = table.sheet, [k for k in table.label_columns if not _read_answers(table, k)]
+    every = sorted([*table.label_columns, *table.columns.tolist()])
+    if not (choices.columns or choices.drop or index or index is False or texts != table.label_columns):
+        return replace(table, label_columns=_default_index(table, texts))
+    names = table.column_names(every) or list(map(str, sheet.columns[every] - sheet.columns[0]))
+    labels = [every[k] for k in find_names(index or [], names, sheet.place)]
+    if index is False:
+        texts = [k for k in texts if WORD in sheet.kinds[table.rows, k]]
+    kept = [every[k] for k in choices.select(names, sheet.place)]
+    columns = [k for k in kept if k not in labels and (choices.columns or k not in texts)]
+    if not columns:
+        raise sheet.error("no column of numbers is left. Drop fewer.")
+    if index == []:
+        dropped = [every[k] for k in find_names(choices.drop, names, sheet.place)]
+        labels = _default_index(table, [k for k in texts if k not in columns and k not in dropped])
+    return replace(table, label_columns=labels, columns=np.array(columns))
+
+
+def _read_answers(table: Table, column: int) -> bool:
+    """Turn a column of yes and no into 1 and 0, and say whether it was one."""
+    sheet, rows = table.sheet, table.rows[table.sheet.kinds[table.rows, column] == WORD]
+    if not len(rows) or sheet.text(rows[0], column).lower() not in _ANSWERS:
+        return False
+    answers = [_ANSWERS.get(text.lower()) for text in sheet.texts[rows, column]]
+    if None not in answers:
+        sheet.kinds[rows, column], sheet.numbers[rows, column] = NUMBER, answers
+    return None not in answers
+
+
+def _is_dated(table: Table, column: int) -> bool:
+    """Numbers such as 202401 are dates under a name such as "month", or none."""
+    name, texts = (
+        "".join(table.column_names([column]) or []),
+        [table.sheet.text(row, column) for row in table.rows[:20]],
+    )
+    by_name = table.sheet.kinds[table.rows[0], column] != NUMBER or not name or TIME.fullmatch(name)
+    return bool(by_name) and 2 * sum(bool(DATE.fullmatch(text)) for text in texts) > len(texts)
+
+
+def _default_index(table: Table, candidates: list[int]) -> list[int]:
+    return ([k for k in candidates if _is_dated(table, k)] or candidates)[:1]
+
+
+def _index(table: Table) -> tuple["pd.Index[Any] | None", bool]:
+    """Return the labels of the rows, and whether they are dates."""
+    levels, dated = [], False
     for column in table.label_columns:
-        texts = table.row_names(column) or []
+        texts, dated = table.row_names(column) or [], _is_dated(table, column)
         level = pd.Index(typed_labels(texts))
-        if ISO_DATE.match(texts[0]):
-            with suppress(ValueError):
-                level = pd.to_datetime(level, format="ISO8601", cache=False)
-        levels.append(level.rename(None if table.header is None else table.sheet.text(table.header, column) or None))
-    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0] if levels else None
+        level = _as_dates(level, texts[0]) if dated else level
+        strays = [] if level.dtype.kind != "O" else [x for x in set(texts) if x[:1].isalpha() and _is_stray(x, dated)]
+        if strays:
+            row = table.rows[min(map(texts.index, strays))]
+            raise table.sheet.error(
+                f"cell {table.sheet.address(row, column)} holds {table.sheet.text(row, column)[:60]!r}, so its row may "
+                "be a subtotal or the title of another table. Delete the row, or label it like the others."
+            )
+        levels.append(level.rename("".join(table.column_names([column]) or []) or None))
+    return (pd.MultiIndex.from_arrays(levels), False) if len(levels) > 1 else (levels[0] if levels else None, dated)
+
+
+def _is_stray(label: str, dated: bool) -> bool:
+    return not DATE.fullmatch(label) and label.lower() not in MISSING if dated else bool(_SUBTOTAL.fullmatch(label))
+
+
+def _as_dates(texts: "pd.Index[Any]", first: str) -> "pd.Index[Any]":
+    """Parse dates that can be read in only one way: 01/02/2024 needs another date to say which is the month."""
+    readings = []
+    for form in ["ISO8601"] if ISO_DATE.match(first) else _DATE_FORMATS * (not first.isdigit()):
+        with suppress(ValueError):
+            pd.to_datetime(texts[:1], format=form)
+            readings.append(pd.to_datetime(texts, format=form, cache=False))
+    return readings[0] if len(readings) == 1 else texts
+
+
+def _refuse_codes(body: Sheet) -> None:
+    """Refuse a number such as -99.99 that lies far from the rest of its column."""
+    values, found = body.numbers, dict[str, str]()
+    for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        for column in np.flatnonzero(np.abs(extremes) >= 9).tolist():
+            if _MISSING_CODE.fullmatch(text := number_text(code := extremes[column])):
+                is_code = values[:, column] == code
+                rest = values[~is_code & ~np.isnan(values[:, column]), column]
+                # Chance seldom repeats such a value, so one that is repeated need not lie as far out.
+                share = 0.25 if is_code.sum() > 1 and code not in (99, -9) else 1
+                if np.abs(rest - code).min() > share * np.ptp(rest) and len(rest) > 2 if len(rest) else code < -9:
+                    found.setdefault(text, body.address(int(is_code.argmax()), column))
+    if found:
+        options = " ".join(f"--missing {code}" for code in found)
+        raise body.error(
+            f"{', '.join(found)} (cell {', '.join(found.values())}) lies far from the other values, like a code for "
+            f"a missing one. If it is one, add {options}. If it is a value, add --missing none "
+            "(in Python, missing=[...] or missing=[])."
+        )

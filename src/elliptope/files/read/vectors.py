@@ -1,7 +1,7 @@
 """Read one number per variable from an option such as ``--weights``."""
 
 import math
-import os
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import as_labels
 from elliptope.core.types import FloatArray, Series
 from elliptope.files.cells import parse_number, typed_labels
+from elliptope.files.choices import Choices
+from elliptope.files.origin import Origin, counted
+from elliptope.files.paths import FilePath, as_path, exists
 
 
 def read_vector(text: str) -> "FloatArray | Series":
@@ -23,8 +26,8 @@ def read_vector(text: str) -> "FloatArray | Series":
     numbers = [parse_number(item, ".") for item in items]
     if all(map(math.isfinite, numbers)):
         return np.array(numbers)
-    if os.path.exists(os.path.expanduser(text)):  # noqa: PTH110, PTH111  Path raises on a long text.
-        return _from_file(text)
+    if exists(text):
+        return vector_in(text, Choices())
     if "=" not in text:
         raise InputError(
             f"{text!r} is not a list of numbers such as 1,2,3, nor pairs such as Equity=1,Rates=2, "
@@ -53,21 +56,25 @@ def _series(values: FloatArray, names: list[str], source: str) -> Series:
     return pd.Series(values, index=pd.Index(as_labels(typed_labels(names), source)))
 
 
-def _from_file(name: str) -> "FloatArray | Series":
-    from elliptope.files.detect.layout import find_table, without_totals
-    from elliptope.files.paths import as_path
-    from elliptope.files.read.loading import is_array_file, read_array, read_sheets
-    from elliptope.files.read.observations import numbers_of, only_sheet
+def vector_in(name: FilePath, choices: Choices) -> "FloatArray | Series":
+    """Read a file with one row or column of numbers."""
+    from elliptope.files.load.arrays import is_array_file, read_array
+    from elliptope.files.load.sheets import opened
+    from elliptope.files.read.observations import numbers_of, only_table
 
     path, names = as_path(name), None
     if is_array_file(path):
-        values = read_array(path)
+        values = read_array(path, choices)
+        origin = Origin(str(path), "")
     else:
-        table = without_totals(find_table(only_sheet(read_sheets(path))))
-        body = table.body.compact() if len(table.rows) > 1 and table.row_names() is None else table.body
-        values = numbers_of(body)
-        if np.isnan(values).any():
-            raise body.error(f"cell {body.address(*np.argwhere(np.isnan(values))[0])} has no value. Write one there.")
+        with opened(path, choices) as (sheets, tabs):
+            table = only_table(sheets, None)
+            if len(table.rows) > 1 and table.row_names() is None:
+                table = table.part(columns=np.flatnonzero(table.body.kinds.any(axis=0)))
+            body, values = table.body, numbers_of(table.body)
+            for row, column in np.argwhere(np.isnan(values))[:1]:
+                raise body.error(f"cell {body.address(row, column)} has no value. Write one there.")
+            origin = table.origin("", sheets, tabs)
         if values.shape[1] == 1:
             names = table.row_names()
         elif len(values) == 1:
@@ -78,4 +85,5 @@ def _from_file(name: str) -> "FloatArray | Series":
             names, values = [body.text(0, column) for column in range(values.shape[1])], values[1]
     if values.size != max(values.shape, default=0) or not values.size:
         raise InputError(f"{path} must hold one row or one column of numbers, but its shape is {values.shape}.")
+    replace(origin, layout=f"{counted(values.size, 'number')}, {'with' if names else 'without'} labels").record()
     return values.flatten() if names is None else _series(values.flatten(), names, str(path))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from elliptope.core.errors import InputError
+from elliptope.files.paths import refuse_url
 from elliptope.runtime.memory import format_size
 
 
@@ -31,6 +32,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def writable_target(path: str | os.PathLike[str]) -> Path:
     """Return where `path` leads, so that a link is written through and not over. Its folder must exist."""
+    refuse_url(path)
     target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  Path raises on an unknown ~name.
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")

@@ -10,6 +10,7 @@ from elliptope.core.types import FloatArray
 from elliptope.files.write.atomic import replacing, require_space, writable_target
 from elliptope.files.write.tables import TABLE_SUFFIXES, require_suffix, row_writer
 
+DRAW_SUFFIXES = (".npy", ".zarr", *TABLE_SUFFIXES)
 _SHORTEST_ROW_BYTES = 10
 
 
@@ -20,7 +21,7 @@ def write_draws(batches: Iterable[FloatArray], count: int, labels: Sequence[Hash
     and a row for each pair of variables in each draw. Draws count from 0.
     """
     dim = len(labels)
-    if require_suffix(path, (".npy", ".zarr", *TABLE_SUFFIXES)) == ".npy":
+    if require_suffix(path, DRAW_SUFFIXES) == ".npy":
         with replacing(path) as temporary, temporary.open("wb") as file:
             require_space(temporary, 8 * count * dim**2)
             header = {"descr": np.dtype(np.float64).str, "fortran_order": False, "shape": (count, dim, dim)}

@@ -9,13 +9,13 @@ from elliptope.core.types import MatrixLike
 from elliptope.files.cells import label_text, parse_number
 from elliptope.files.paths import FilePath, as_path
 from elliptope.files.write.atomic import replacing
-from elliptope.files.write.tables import TABLE_SUFFIXES, require_suffix, row_writer
+from elliptope.files.write.tables import TABLE_SUFFIXES, refuse_other_sheets, require_suffix, row_writer
 from elliptope.runtime.devices import to_numpy
 
 MATRIX_SUFFIXES = (*TABLE_SUFFIXES, ".npy", ".npz")
 
 
-def write_matrix(matrix: MatrixLike, path: FilePath) -> None:
+def write_matrix(matrix: MatrixLike, path: FilePath, *, overwrite: bool = False) -> None:
     """Write a matrix so that `read_matrix` gives it back to the last digit.
 
     A failure leaves an existing file as it was. A label that looks like a formula stays text: in a
@@ -27,6 +27,8 @@ def write_matrix(matrix: MatrixLike, path: FilePath) -> None:
         A square array or DataFrame. NaN is written as a blank.
     path
         Ends in .csv, .tsv, .txt (with tabs) or .xlsx; or in .npy or .npz, which hold no labels.
+    overwrite
+        Replace even a workbook of several sheets, and lose them all.
 
     Examples
     --------
@@ -39,6 +41,8 @@ def write_matrix(matrix: MatrixLike, path: FilePath) -> None:
     """
     file = as_path(path)
     suffix = require_suffix(file, MATRIX_SUFFIXES)
+    if not overwrite:
+        refuse_other_sheets(file)
     values, labels = split_matrix(to_numpy(matrix), "matrix")
     if np.isinf(values).any():
         require_finite(np.where(np.isnan(values), 0, values), "matrix", labels)

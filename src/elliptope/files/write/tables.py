@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from elliptope.core.errors import InputError
+from elliptope.core.labels import listing
 from elliptope.core.types import FloatArray, Frame
 from elliptope.files.cells import escape, label_text
-from elliptope.files.paths import FilePath
+from elliptope.files.paths import FilePath, as_path, refuse_url
 from elliptope.files.write.atomic import replacing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -22,10 +23,23 @@ _NEEDS_QUOTES = re.compile(r'[",;|\s]')
 
 def require_suffix(path: FilePath, suffixes: Sequence[str]) -> str:
     """Return the extension in lower case, which must be one of `suffixes`."""
+    refuse_url(path)
     suffix = Path(path).suffix.lower()
     if suffix not in suffixes:
         raise InputError(f"Cannot write {path}: its name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}.")
     return suffix
+
+
+def refuse_other_sheets(path: FilePath) -> None:
+    """Refuse to replace a workbook of several sheets, since what we write has only one."""
+    if Path(path).suffix.lower() == ".xlsx" and as_path(path).is_file():
+        from elliptope.files.load.workbooks import sheet_names
+
+        if len(names := sheet_names(as_path(path))) > 1:
+            raise InputError(
+                f"Writing to {path} would erase its sheets {listing(names)}. Use another name, "
+                "or replace the whole workbook with --overwrite (overwrite=True in Python)."
+            )
 
 
 def csv_cell(cell: object) -> str:

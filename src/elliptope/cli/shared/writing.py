@@ -1,0 +1,62 @@
+"""The file that a command writes, and the checks that keep it from erasing anything else."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import elliptope as el
+from elliptope.cli.shared.labels import is_labelled
+from elliptope.core.errors import InputError
+from elliptope.files.origin import files_read
+from elliptope.files.paths import same_file
+
+if TYPE_CHECKING:
+    from elliptope.core.types import Frame
+
+Output = Annotated[
+    Path | None,
+    Parameter(name=["--output", "-o"], help="Write the matrix to this .csv, .tsv, .xlsx or .npy file."),
+]
+Overwrite = Annotated[
+    bool, Parameter(name="--overwrite", help="Write even where that loses content, such as a workbook's other sheets.")
+]
+
+
+def check_output(
+    output: Path | None, overwrite: bool, suffixes: Sequence[str] | None = None, *, in_place: bool = False
+) -> None:
+    """Refuse an output that cannot be written or would lose content. Call this between the reading and the work.
+
+    The `suffixes` are by default those of a matrix. With `in_place`, the first file that was read may be
+    replaced, if the new one will hold all that it did.
+    """
+    if output is None:
+        return
+    from elliptope.files.write.atomic import writable_target
+    from elliptope.files.write.matrices import MATRIX_SUFFIXES
+    from elliptope.files.write.tables import refuse_other_sheets, require_suffix
+
+    is_workbook = require_suffix(output, suffixes or MATRIX_SUFFIXES) == ".xlsx"
+    writable_target(output)
+    if overwrite:
+        return
+    for number, origin in enumerate(files_read()):
+        lost = ["a file that is being read"]
+        if in_place and number == 0 and not is_workbook:  # A workbook holds formats and formulas that we do not read.
+            lost = [*origin.left_out[:6], *[f"the heading {origin.corner!r}"] * (origin.corner not in ("", "label"))]
+        if lost and same_file(output, origin.path):
+            raise InputError(
+                f"Writing to {output} would erase {', '.join(lost)}. Use another name, or add --overwrite."
+            )
+    refuse_other_sheets(output)
+
+
+def write_output(matrix: "Frame", output: Path | None) -> str:
+    """Write a matrix to an output that `check_output` has passed, and return a line that says so."""
+    if output is None:
+        return "Nothing was written. Add -o FILE to save the matrix."
+    el.write_matrix(matrix, output, overwrite=True)
+    dropped = is_labelled(matrix) and output.suffix.lower() in (".npy", ".npz")
+    return f"Wrote {output}" + (", a format that holds no labels." if dropped else ".")

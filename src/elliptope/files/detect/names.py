@@ -1,0 +1,56 @@
+"""What the usual names of rows and columns say about their content."""
+
+import functools
+import re
+
+from elliptope.files.cells import label_key
+
+_TOTALS = r"(grand |sub-?)?totals?|sum|means?|average|avg|median|std?\.? ?dev\w*\.?|standard deviation|count"
+TOTAL = re.compile(rf"({_TOTALS}):?", re.I)
+STARTS_WITH_TOTAL = re.compile(rf"({_TOTALS})\b", re.I)
+SUMMARY = re.compile(
+    rf"{_TOTALS}|m|n|obs\w*|s\.?d\.?|std|variance|vol(atilit(y|ies))?|(expected )?returns?|risk|"
+    r"weights?|min|max|(cronbach.?s? )?(alpha|α)|notes?",
+    re.I,
+)
+"""A statistic that stands beside or under a matrix."""
+
+CORRELATION = re.compile(r"(?<![a-z])(r|rho|ρ|tau|cor+|[ck]orr[eé]la\w+|pearsons?|spearmans?|kendalls?)(?![a-z])", re.I)
+NO_CORRELATION = re.compile(
+    r"(?<![a-z])(p|p(val|value|adj)s?|q|qval\w*|fdr|sig\w*|prob\w*|n|nobs|df|abs\w*|fisher|squared?|rsq|r\^?[2²])(?![a-z])",
+    re.I,
+)
+"""A number that goes with a correlation, or is made from it, and would pass for one."""
+
+SQUARE = re.compile(r"(?<![a-z])(r\^?[2²]|rsq|squared?)(?![a-z])", re.I)
+
+DATE = re.compile(
+    r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}([T ].*)?|(18|19|20)[0-9]{2}([-/ ]?[QMW]?[0-9]{1,4})?|"
+    r"[0-9]{1,2}[-/][0-9]{4}|"
+    r"([0-9]{1,2}[-/ .]*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|q[1-4])[a-z]*[-/ .,]*[0-9][-/ ,:0-9]+",
+    re.I,
+)
+TIME = re.compile(r"dates?|datum|datetime|time(stamp)?|year|quarter|month|week|day|period", re.I)
+COUNTER = re.compile(r"index|obs(ervation)?|row|name|case|no\.?|nr\.?|#", re.I)
+IDENTIFIER = re.compile(r"(?i:|(\w+[ _.])?id|(subject|participant|patient)(id)?|unnamed: 0)|\w*[a-z]I[Dd]")
+
+
+NUMBERED = re.compile(r"\(?([0-9]+)(?:[.)]\s*|\s+)([^0-9\s].*)")
+"""A journal's row label, such as "2. Income", whose column is headed by the number alone."""
+
+
+@functools.lru_cache(maxsize=2**16)
+def loose_key(text: str) -> str:
+    """Return what a row's and a column's label share, even if R has put dots for the spaces of one."""
+    return re.sub(r"(?<=\D)[._]|[._](?=\D)", " ", label_key(text.strip("()[],").removesuffix(".")))
+
+
+def counts(names: list[str]) -> bool:
+    """Whether the names are 0, 1, 2 and so on, or start from 1."""
+    first = loose_key(names[0]) if names else ""
+    return first in ("0", "1") and all(loose_key(name) == str(k) for k, name in enumerate(names, int(first)))
+
+
+def names_correlation(name: str) -> bool:
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+    return bool(CORRELATION.search(words) and not NO_CORRELATION.search(words))

@@ -1,0 +1,1 @@
+"""Open a text file, a workbook or a NumPy file as cells or numbers."""

@@ -1,0 +1,128 @@
+"""Split a table that was printed with spaces, where a name may hold spaces and a cell may be blank."""
+
+import itertools
+import re
+
+import numpy as np
+
+_GLUE = "\x01"
+"""Stands for a space inside a cell while the cells are told apart."""
+_NUMBER = r"(?:[-+−(<]*(?:[0-9][0-9,]*\.?|[.,][0-9])[0-9]*(?:[eE][-+]?[0-9]+)?[%)]?[*⁎†\x01]*|nan|NaN|[-–—.])"
+_VALUE = re.compile(f"{_NUMBER}|NA")
+_ROW = re.compile(
+    rf"^ *{_NUMBER} *$|(?<!\S){_NUMBER} +{_NUMBER}(?!\S)|\S  +{_NUMBER}(?!\S)|(?<!\S){_NUMBER}  +\S| NA +NA\b"
+)
+_FIRST_ROW = re.compile(r" *\S+ [-+]?[0-9]*\.[0-9]+ *")
+_DECORATION = re.compile(r"^[-+=_|: ]*[-=_]{4}[-+=_|: ]*$|(?<!\S)\|(?!\S)| \\$")
+_ONE_CELL = re.compile(r"^ *\(?[0-9]+[.)](?: (?!nan\b|NaN\b)[^\W\d]\S*)+|[0-9] [*⁎†]+(?!\S)")
+"""A journal's numbered label, and a number with its stars."""
+
+
+def split_printed(lines: list[str]) -> tuple[list[list[str]], bool]:
+    """Return the cells of each line, and whether they stand in columns. Each run of rows is split by itself."""
+    if all(line.startswith(("##", "#>")) for line in lines if line):  # As R's notebooks print results.
+        lines = [line[2:] for line in lines]
+    lines = [_ONE_CELL.sub(_glued, _DECORATION.sub(_blanked, line.expandtabs())).rstrip() for line in lines]
+    records, runs = [[line] if line.startswith("# ") else line.split() for line in lines], _runs(lines)
+    in_columns = is_padded = any("  " in lines[row] for heads, rows in runs for row in heads + rows)
+    width = max((len(records[row]) for _, rows in runs for row in rows), default=0)
+    for number, words in enumerate(records):  # Titles and notes are prose.
+        outside = width > 1 and not runs[0][1][0] <= number <= runs[-1][1][-1] and 2 < len(words) != width
+        if (
+            words
+            and (outside or is_padded or (not runs and len(words) > 4 and "{" not in lines[number]))
+            and "  " not in lines[number].lstrip()
+        ):
+            records[number] = [lines[number].strip()]
+    for heads, rows in runs:
+        cells: list[list[str]] = []
+        for count in range(len(heads), -1, -1) if is_padded else ():
+            heads = heads[len(heads) - count :]
+            if cells := _by_alignment([lines[k] for k in heads], [lines[k] for k in rows]):
+                break
+        in_columns &= bool(cells)
+        for number, record in zip(
+            heads + rows if cells else rows, cells or [lines[k].split() for k in rows], strict=True
+        ):
+            records[number] = record
+        above = next((k for k in range(rows[0] - 1, max(rows[0] - 4, -1), -1) if len(lines[k].split()) > 1), None)
+        if not (heads and cells) and above is not None:
+            records[above] = _as_header(lines[above], [records[row] for row in rows]) or records[above]
+    return [[cell.replace(_GLUE, " ") for cell in record] for record in records], in_columns
+
+
+def _blanked(match: re.Match[str]) -> str:
+    return " " * len(match[0])
+
+
+def _glued(match: re.Match[str]) -> str:
+    return match[0].lstrip(" ").replace(" ", _GLUE).rjust(len(match[0]))
+
+
+def _runs(lines: list[str]) -> list[tuple[list[int], list[int]]]:
+    """Return each run of rows, with up to two lines above it that are laid out in columns. Prose ends no run."""
+    runs: list[tuple[list[int], list[int]]] = [([], [])]
+    for number, line in enumerate(lines):
+        heads, rows = runs[-1]
+        if line.startswith("# "):
+            continue
+        # A row may lack numbers. Unlike a header, it has the shape of the row above it.
+        if _ROW.search(line) or _FIRST_ROW.fullmatch(line) or (rows and _same_shape(line, lines[rows[-1]])):
+            rows.append(number)
+        elif "  " in line or line.startswith(" "):
+            runs.append(([*heads[-1:] * (heads[-1:] == [number - 1] and not rows), number], []))
+    return [(heads, rows) for heads, rows in runs if rows]
+
+
+def _same_shape(line: str, row: str) -> bool:
+    return "  " in line.lstrip() and line[0] != " " and len(re.split("  +", line)) == len(re.split("  +", row))
+
+
+def _as_header(line: str, body: list[list[str]]) -> list[str]:
+    """Return the words of a line over their columns, if there is one for each column or each column of numbers."""
+    words, fullest = line.removeprefix("# ").split(), max(body, key=len)
+    if "=" in words or any(word[-1] in ":," for word in words):
+        return []
+    labels = len(list(itertools.takewhile(lambda cell: not _VALUE.fullmatch(cell), fullest)))
+    counted = all(row[0].isdigit() for row in body) and len({row[0] for row in body}) == len(body)
+    missing = len(fullest) - len(words) + (labels > 0 and len(fullest) == len(words) and words[1] == body[0][0])
+    return [""] * missing + words if -1 <= missing <= max(labels, counted) * (not line.startswith("# ")) else []
+
+
+def _by_alignment(heads: list[str], rows: list[str]) -> list[list[str]]:
+    """Return the cells of the heads and the rows, or nothing if they do not stand in columns."""
+    lines, spans = heads + rows, list[tuple[int, int]]()
+    used = (np.array([f"{line} " for line in lines]).view(np.uint32).reshape(len(lines), -1) | 32 != 32).any(axis=0)
+    edges = np.flatnonzero(np.diff(used, prepend=False)).tolist()
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        joins = spans and spans[-1][1] + 1 == start and _is_one_column(lines, spans[-1][0], start, stop)
+        spans.append((spans.pop()[0] if joins else start, stop))
+    cells = [[line[start:stop].strip() for start, stop in spans] for line in lines]
+    body = cells[len(heads) :]
+    if any(_holds_several(cell) for row in body for cell in row if " " in cell):
+        return []
+    # Text that is not aligned falls into more columns than it has words, or leaves names beside their numbers.
+    named = all(cells[0][1:]) and len(spans) > 1
+    astray = not all(map(any, zip(*body, strict=True))) or len(spans) > max(len(row.split()) for row in rows)
+    return cells if named or not astray else []
+
+
+def _is_one_column(lines: list[str], left: int, start: int, stop: int) -> bool:
+    """Whether a position that is blank in every line merely parts the words of names."""
+    parts = [(line[left : start - 1], line[start:stop]) for line in lines]
+    both = [(one, other) for one, other in parts[len(parts) > 1 :] if one.strip() and other.strip()]
+    if len(both) + bool(parts[0][0].strip() and parts[0][1].strip()) >= len(parts):
+        return False
+    return not any(
+        one[-1] == " "
+        or other[0] == " "
+        or _VALUE.fullmatch(one.strip())
+        or (_VALUE.fullmatch(other.strip()) and (parts[0][1].strip() or not other.strip().isdigit()))
+        for one, other in both
+    ) and any(one[-1:].strip() and other[:1].strip() for one, other in parts)
+
+
+def _holds_several(cell: str) -> bool:
+    """Whether a cell of several words is unlikely to be one name."""
+    values = list(filter(_VALUE.fullmatch, cell.split()))
+    return "  " in cell or len(values) > 1 or any(re.search(r"\.[0-9]", value) for value in values)

@@ -1,0 +1,220 @@
+"""Split a text file into cells."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elliptope.core.errors import InputError
+from elliptope.core.types import Frame
+from elliptope.files.cells import decimal_marks, parse_number, unescape
+from elliptope.files.load.printed import split_printed
+from elliptope.files.paths import reading
+from elliptope.files.sheet import Sheet, require_variables
+from elliptope.runtime.memory import require_memory
+
+_HEAD_CELLS = 3000
+"""About this many cells, where the titles and labels are, keep their spelling. pandas reads the rest in bulk."""
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"]
+_PEEK_BYTES, _LARGE_BYTES = 2**21, 2**26
+_GAPS = ["", "NA", "NaN", "nan"]
+_NUMBER = r"[-+−(]*[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%)*]*"
+_WORD_NUMBER = r"[-+−]?[0-9]*[.,]?[0-9]+\.?(?:[eE][-+]?[0-9]+)?[%*]*"
+_NUMBERS_BETWEEN = {
+    mark: re.compile(rf"(?<=[{mark}]) ?{number} ?(?=[{mark}]|$)|^ ?{number} ?(?=[{mark}])", re.M)
+    for mark, number in {**dict.fromkeys("\t;|", _NUMBER), ",": _NUMBER.replace(",", "")}.items()
+} | {" ": re.compile(rf"(?<![^ \n]){_WORD_NUMBER}(?: {_WORD_NUMBER})+(?![^ \n])")}
+_LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
+
+
+def read_text(path: Path, encoding: str | None) -> Sheet:
+    with reading(path, ValueError, csv.Error):
+        size = path.stat().st_size
+        if size > _LARGE_BYTES:
+            require_variables(_peek_width(path) - 1, path)
+        require_memory(6 * size, f"Reading {path}", "Save the numbers as .npy, which takes less.")
+        return _as_sheet(path, *_decode(path.read_bytes(), path, encoding))
+
+
+def _peek_width(path: Path) -> int:
+    """Count the cells in the widest of the first rows, without reading the whole file."""
+    with path.open("rb") as file:
+        # Any reading of the bytes will do for counting, and the cut may fall inside a character.
+        text = file.read(_PEEK_BYTES).decode("latin-1").replace("\0", "").replace("\r", "\n")
+    return max(map(len, itertools.islice(_records(_Lines(text), _delimiter(text)), 10)), default=0)
+
+
+def _decode(raw: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
+    import chardet
+
+    name = encoding or chardet.detect(raw, max_bytes=len(raw) or 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    try:
+        text = raw.decode(name).removeprefix("\ufeff").replace("\0", "").removesuffix("\x1a")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"Cannot read {path} as text in {name}: {error}. Save it as CSV UTF-8 or as .xlsx. "
+            "Or name its encoding with --encoding (encoding= in Python)."
+        ) from error
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text), name
+
+
+def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
+    if text.startswith("[["):  # Nested lists, as Python, NumPy and JSON print them.
+        text = re.sub(r"\][],\s]*", "\n", text.replace("\n", " ")).replace("[", "")
+    if "│" in text:  # The lines of a box.
+        text = text.translate(str.maketrans("│┆", "||"))
+    delimiter, lines = _delimiter(text), _Lines(text)
+    records, head, cells = _records(lines, delimiter), [], 0
+    for record in records:
+        head.append(record)
+        cells += len(record) - record.count("")
+        if cells > _HEAD_CELLS and len(head) >= 3:
+            break
+    marks = decimal_marks(itertools.chain.from_iterable(record[:50] for record in head))
+    mark = marks.pop() if len(marks) == 1 else None
+    if mark is None and delimiter == ";" and "." not in text:
+        mark = ","
+
+    body = _read_in_bulk(text, lines.position, delimiter, mark, head)
+    aligned = False
+    if delimiter == " " and '"' not in text:
+        # Rows of unequal length have names with spaces or blank cells, which only their alignment can place.
+        if body is not None and "  " in text and body.iloc[:, -1].isna().any():
+            body = None
+        head, aligned = split_printed((text if body is None else text[: lines.position]).removesuffix("\n").split("\n"))
+    elif body is None:
+        head += records
+    _line_up_header(head)
+
+    kept = [number for number, record in enumerate(head) if any(record)]
+    height = len(head) + (0 if body is None else len(body))
+    width = max([0 if body is None else body.shape[1], *map(len, head)])
+    rows = np.concatenate([kept, np.arange(len(head), height)])
+    sheet = Sheet.blank(path, rows, height, width, mark=mark, encoding=encoding, loose=delimiter == " " and not aligned)
+    if kept:
+        filled = np.arange(width) < np.array([len(head[number]) for number in kept])[:, None]
+        sheet.fill(np.nonzero(filled), _unescaped([cell for number in kept for cell in head[number]]))
+    if body is not None:
+        below = slice(len(kept), None)
+        numeric = np.array([dtype.kind in "fiu" for dtype in body.dtypes])
+        sheet.fill_numbers((below, np.flatnonzero(numeric)), body.loc[:, numeric].to_numpy(np.float64))
+        for column in np.flatnonzero(~numeric).tolist():
+            texts = list(map(str, body[column].to_numpy(object, na_value="").tolist()))
+            sheet.fill((below, column), _unescaped(texts))
+    return sheet
+
+
+def _unescaped(texts: list[str]) -> list[str]:
+    joined = "".join(texts)
+    return list(map(unescape, texts)) if "'" in joined or "=" in joined else texts
+
+
+class _Lines:
+    """The lines of a text, with the position reached. Unlike StringIO, it makes no copy."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.position = text, 0
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        start = self.position
+        if start == len(self.text):
+            raise StopIteration
+        self.position = self.text.find("\n", start) + 1 or len(self.text)
+        return self.text[start : self.position]
+
+
+def _delimiter(text: str) -> str:
+    """Return the mark that sets the most digits apart as numbers, or else the one that most lines have."""
+    lines = itertools.islice((line for line in _Lines(text) if not line.isspace() and not line.startswith("# ")), 200)
+    sample = "\n".join(line[:300].rstrip("\n") for line in lines)
+    sample = re.sub(r'=?"([^"]*)"', lambda match: "0" if re.fullmatch(_NUMBER, match[1]) else "x", sample)
+    sample = re.sub("  +", " ", re.sub(" +{.*", "", sample)) if "  " in sample or "{" in sample else sample
+    present = [mark for mark in _NUMBERS_BETWEEN if mark in sample]
+    if present == [","]:
+        return ","
+    digits = {mark: sum(map(str.isdigit, "".join(_NUMBERS_BETWEEN[mark].findall(sample)))) for mark in present}
+    if any(digits.values()):
+        return max(digits, key=digits.__getitem__)
+    rows = [line.strip(" ") for line in sample.split("\n")]  # Names alone, as in a list of edges, may hold spaces.
+    counts = {mark: sum(mark in row for row in rows) * (1 if mark == " " else 2) for mark in present}
+    best = max(counts, key=counts.__getitem__, default=",")
+    return "," if best == " " and 2 * counts[best] < len(rows) else best
+
+
+def _records(lines: _Lines, delimiter: str) -> Iterator[list[str]]:
+    source = map(str.strip, lines) if delimiter == " " else lines
+    return csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+
+
+def _line_up_header(records: list[list[str]]) -> None:
+    """Move a header over its numbers, where a program wrote too few or too many blanks before it.
+
+    Its line is then shorter or longer than the rows are, and its last name belongs over their last cell.
+    """
+
+    def end(record: list[str]) -> int:
+        return max((place + 1 for place, cell in enumerate(record) if cell), default=0)
+
+    def is_number(cell: str) -> bool:
+        return bool(np.isfinite(parse_number(cell, ".")))
+
+    lines = [
+        number for number, record in enumerate(records[:100]) if end(record) > 1 and re.search(r"\w", "".join(record))
+    ]
+    if len(lines) < 2:
+        return
+    header, *rows = (records[number] for number in lines[:6])
+    shift = len(rows[0]) - len(header)
+    if shift == 0 or shift > 1 or (shift < 0 and any(header[: 1 - shift])):
+        return
+    firsts = [row[0] for row in rows if row[0]]
+    labelled = not any(is_number(cell) and (firsts.count(cell) > 1 or parse_number(cell, ".") % 1) for cell in firsts)
+    named = not is_number(header[end(header) - 1]) or (header[0] == rows[0][0] and lines[0] == 0)
+    even = {len(row) for row in rows[:3]} == {len(rows[0])} and end(header) + shift == max(map(end, rows))
+    if labelled and named and even and any(is_number(cell) for row in rows for cell in row[1:]):
+        records[lines[0]] = [""] * shift + header[max(0, -shift) :]
+
+
+def _read_in_bulk(text: str, start: int, delimiter: str, mark: str | None, head: list[list[str]]) -> "Frame | None":
+    """Return the rows from `start` on, or None if there are none or some are wider than the head."""
+    if start == len(text):
+        return None
+    import pandas as pd
+
+    # Before 3.1, pandas' default parser could miss the last digit.
+    exact: Any = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+    columns = range(max(map(len, head)))
+    # Columns of labels stay text, so that 007 and NA survive. Only a matrix is wide enough to have 1.10 as a label.
+    labels = {0} if len(columns) > 50 else set()
+    for record in head[len(head) // 2 :][-50:]:
+        labels |= {column for column, cell in enumerate(record[:10]) if _LABEL.match(cell) and cell not in _GAPS}
+    spells_gaps = any(not set(_GAPS[1:]).isdisjoint(record[1:]) for record in head[1:])
+    gaps: Any = {column: [""] if column in labels else _GAPS for column in columns} if spells_gaps else [""]
+    # A first row of full width keeps pandas from taking the surplus cells of a wider row for an index.
+    source = io.BytesIO(b"\n".join([delimiter.join("0" * len(columns)).encode(), text[start:].encode()]))
+    try:
+        frame: Any = pd.read_csv(
+            source,
+            header=None,
+            sep=r"\s+" if delimiter == " " else delimiter,
+            decimal=mark or ".",
+            dtype=dict.fromkeys(labels, object),
+            keep_default_na=False,
+            na_values=gaps,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            **exact,
+        )
+    except (pd.errors.ParserError, OverflowError):
+        return None
+    return pd.DataFrame(frame.iloc[1:])
