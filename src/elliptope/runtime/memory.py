@@ -1,11 +1,9 @@
 """Refuse a request that cannot fit, before any work is done."""
 
-from pathlib import Path
-
 from elliptope.core.errors import InputError
+from elliptope.runtime.cgroups import free_memory
 
 _ALWAYS_FITS = 2**27
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def format_size(size: int) -> str:
@@ -22,9 +20,6 @@ def require_memory(size: int, what: str, remedy: str) -> None:
         return
     import psutil
 
-    free = psutil.virtual_memory().available
-    # Inside a container, psutil reports the host's memory.
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        free = min(free, int(limit))
+    free = int(min(psutil.virtual_memory().available, free_memory()))  # psutil sees the whole machine.
     if size > free:
         raise InputError(f"{what} would take {format_size(size)} of memory, and {format_size(free)} is free. {remedy}")
