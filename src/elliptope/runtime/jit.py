@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from elliptope.runtime.compile_cache import KernelCache
 from elliptope.runtime.progress import on_terminal
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,8 +18,8 @@ def _compile(function: Function, *, cache: bool, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(**options)(function)
     if cache:
-        with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process instead.
-            compiled.enable_caching()
+        with contextlib.suppress(RuntimeError, OSError):  # No writable folder, or no source: compile in each process.
+            compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
