@@ -1,10 +1,15 @@
 """Run tasks on a Dask cluster."""
 
+import functools
+import hashlib
 import itertools
+import pickle
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
+import elliptope
 from elliptope.core.errors import InputError
 from elliptope.runtime.extras import needs_extra
 from elliptope.runtime.progress import on_terminal
@@ -22,7 +27,17 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
     scheduler's load does not grow with `count`. A call whose worker dies runs again on another.
     """
     with needs_extra("dask", "A scheduler"):
+        import cloudpickle
         import distributed
+
+    payload, release = cloudpickle.dumps(task), this_release()
+
+    def call(payload: bytes, index: int) -> tuple[int, object]:
+        # A nested function travels as code, so it also runs on a worker whose elliptope differs or is missing.
+        from elliptope.runtime import cluster
+
+        cluster.require_release(release)
+        return index, cluster._unpacked(payload)(index)
 
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -33,7 +48,7 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
         ) from error
     with client:
         # Unlike scattered data, the result of a task survives the loss of its worker.
-        shared = client.submit(_identity, task, pure=False)
+        shared = client.submit(bytes, payload, pure=False)
         waiting, running = iter(range(count)), distributed.as_completed(loop=client.loop)
 
         def threads() -> int:
@@ -48,7 +63,7 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
         def top_up() -> None:
             wanted = _TASKS_PER_THREAD * max(threads(), 1) - running.count()
             for index in itertools.islice(waiting, max(wanted, 0)):
-                running.add(client.submit(_call, shared, index, pure=False))
+                running.add(client.submit(call, shared, index, pure=False))
 
         try:
             if on_terminal() and not threads():
@@ -57,16 +72,33 @@ def run_on_cluster(address: str, task: Callable[[int], Result], count: int) -> I
             for finished in running.batches():
                 top_up()
                 yield from (future.result() for future in finished)
-        except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError, ImportError) as error:
             raise InputError(
                 f"The cluster at {address} failed: {str(error).rstrip('.')}. Check its logs, and that its workers "
                 "have this version of elliptope."
             ) from error
 
 
-def _identity(value: Any) -> Any:
-    return value
+@functools.lru_cache(maxsize=1)
+def _unpacked(payload: bytes) -> Any:
+    return pickle.loads(payload)
 
 
-def _call(task: Callable[[int], Result], index: int) -> tuple[int, Result]:
-    return index, task(index)
+def this_release() -> str:
+    """Name this elliptope by its version and its source, since a checkout can differ from its release."""
+    return f"{elliptope.__version__} (source {_source_digest()})"
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = sorted(file.read_bytes().replace(b"\r\n", b"\n") for file in Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
+def require_release(sender: str) -> None:
+    """On a worker, refuse work from another elliptope, whose seeds may stand for other draws."""
+    if sender != this_release():
+        raise InputError(
+            f"A worker has elliptope {this_release()}, but the work comes from {sender}, whose results may differ. "
+            "Install the same one on every machine, and restart the workers."
+        )

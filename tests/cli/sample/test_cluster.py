@@ -1,3 +1,4 @@
+import errno
 import os
 import pickle
 import socket
@@ -155,3 +156,53 @@ def test_a_folder_that_is_not_wholly_ours_is_left_alone(cli, place, resume):
     outcome = cli("sample", "lkj", "--dim", 3, "-o", "draws.zarr", *resume)
     assert (outcome.status, contents("draws.zarr")) == (2, before)
     assert "left alone" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "litter", [".DS_Store", "correlation/.nfs00000000012a3b4c00000001", "._zarr.json", "first/Thumbs.db"]
+)
+def test_what_the_system_leaves_in_a_store_does_not_block_it(cli, monkeypatch, litter):
+    interrupted(cli, monkeypatch, *COMMAND, "--seed", 1, "-o", "draws.zarr")
+    Path("draws.zarr", litter).write_bytes(b"\0")
+    assert cli(*COMMAND, "-o", "draws.zarr", "--resume").status == 0
+    assert np.array_equal(xarray.open_zarr("draws.zarr")["correlation"], LAW.sample(6000, rng=1))
+    assert cli("sample", "lkj", "--dim", 3, "-o", "draws.zarr").status == 0
+    assert [path.name for path in Path().iterdir()] == ["draws.zarr"]
+
+
+def test_a_file_that_nfs_holds_open_does_not_block_a_replacement(cli, monkeypatch):
+    cli("sample", "lkj", "--dim", 3, "-o", "draws.zarr")
+    Path("draws.zarr/correlation/.nfs0001").touch()
+    unlink = os.unlink
+
+    def unless_busy(path, **options):
+        if ".nfs" in str(path):
+            raise OSError(errno.EBUSY, "Device or resource busy")
+        unlink(path, **options)
+
+    monkeypatch.setattr(os, "unlink", unless_busy)
+    assert cli("sample", "lkj", "--dim", 4, "-o", "draws.zarr").status == 0
+    assert xarray.open_zarr("draws.zarr").attrs["dim"] == 4
+
+
+@pytest.fixture
+def other_version(client):
+    def claim(version):
+        import elliptope
+
+        elliptope.__version__ = version
+
+    client.wait_for_workers(2)
+    client.run(claim, "0.0.9")
+    yield client
+    client.run(claim, el.__version__)
+
+
+def test_a_worker_with_another_version_is_refused(cli, other_version):
+    outcome = cli(*COMMAND, "-o", "draws.zarr", "--scheduler", other_version.scheduler.address)
+    assert (outcome.status, list(Path().iterdir())) == (2, [])
+    assert "elliptope 0.0.9" in outcome.err
+    with pytest.raises(el.InputError, match=r"elliptope 0\.0\.9"):
+        other_version.compute(LAW.to_dask(5)).result()
+    with pytest.raises(el.InputError, match=r"elliptope 0\.0\.9"):
+        el.recovery.benchmark(dim=5, replicates=1, scheduler=other_version.scheduler.address)

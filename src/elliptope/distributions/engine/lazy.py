@@ -11,6 +11,7 @@ from dask.utils import parse_bytes
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
 from elliptope.distributions.engine.blocks import Draws
+from elliptope.runtime.cluster import require_release, this_release
 
 _MOST_CHUNKS = 10**7
 
@@ -21,8 +22,10 @@ class _Chunks:
 
     draws: Draws
     size: int
+    release: str
 
     def __call__(self, block_id: tuple[int, ...]) -> FloatArray:
+        require_release(self.release)
         start = block_id[0] * self.size
         # The scheduler already runs a task on each core.
         return self.draws.part(start, min(start + self.size, self.draws.count), workers=1)
@@ -39,7 +42,7 @@ def lazy_array(draws: Draws) -> da.Array:
         )
     lengths = (size,) * whole + (rest,) * (rest > 0 or whole == 0)
     array: da.Array = da.map_blocks(
-        _Chunks(draws, size),
+        _Chunks(draws, size, this_release()),
         chunks=(lengths, (draws.dim,), (draws.dim,)),
         meta=np.empty((0, 0, 0)),
         dtype=np.float64,

@@ -1,6 +1,7 @@
 """Draws in a Zarr store, which is written chunk by chunk and can be resumed."""
 
 import json
+import os
 import re
 import shutil
 import warnings
@@ -24,6 +25,8 @@ _ARRAY = "correlation"
 _AXES = ("draw", "first", "second")
 _CHUNK_BYTES = 2**25
 _OUR_ENTRIES = re.compile(r"zarr\.json|(correlation|first|second)(/zarr\.json|/c[./0-9]*)?|.*\.[0-9a-f]+\.partial")
+_LITTER = re.compile(r"\.DS_Store|\._.*|\.nfs[0-9A-Fa-f.]+|Thumbs\.db|desktop\.ini")
+"""What macOS, NFS and Windows leave in a folder unasked."""
 
 
 def stored_attributes(path: Path) -> dict[str, Any] | None:
@@ -31,11 +34,15 @@ def stored_attributes(path: Path) -> dict[str, Any] | None:
     try:
         attributes = json.loads((path / "zarr.json").read_bytes())["attributes"]
         ours = attributes["elliptope_format"] == FORMAT_VERSION and all(
-            _OUR_ENTRIES.fullmatch(entry.relative_to(path).as_posix()) for entry in path.rglob("*")
+            _OUR_ENTRIES.fullmatch(entry.relative_to(path).as_posix()) for entry in _entries(path)
         )
     except (OSError, ValueError, LookupError, TypeError):
         return None
     return dict(attributes) if ours else None
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    return (entry for entry in folder.rglob("*") if not _LITTER.fullmatch(entry.name))
 
 
 def working_folder(path: Path) -> Path:
@@ -111,14 +118,18 @@ def writing_store(path: Path, draws: Draws, attributes: Mapping[str, Any], *, re
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             zarr.consolidate_metadata(folder)
         if folder != target:
-            if _ours_or_vacant(target) is not None:
-                shutil.rmtree(target)
+            _ours_or_vacant(target)
+            # NFS cannot delete a file that a reader has open, so the old store steps aside first.
+            old = target.with_name(f".{target.name}.{os.urandom(4).hex()}.old")
+            if target.exists():
+                target.replace(old)
             folder.replace(target)
+            shutil.rmtree(old, ignore_errors=True)
 
 
 def _ours_or_vacant(path: Path) -> dict[str, Any] | None:
     attributes = stored_attributes(path)
-    if attributes is None and path.exists() and not (path.is_dir() and not any(path.iterdir())):
+    if attributes is None and path.exists() and not (path.is_dir() and not any(_entries(path))):
         raise InputError(
             f"{path} exists and is not just a store of draws that elliptope wrote, so it is left alone. "
             "Choose another name."
