@@ -9,6 +9,7 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray, Seed
+from elliptope.runtime.devices import to_numpy
 
 
 def as_count(value: Any, name: str, *, minimum: int = 0) -> int:
@@ -70,6 +71,7 @@ def as_floats(value: Any, name: str) -> FloatArray:
     """
     if is_list_of_frames(value) and not all(frame.columns.equals(value[0].columns) for frame in value):
         raise InputError(f"The tables in {name} have different columns, or another order. Reindex them alike.")
+    value = to_numpy(value)
     try:
         if isinstance(value, np.ma.MaskedArray):
             value = np.where(np.ma.getmaskarray(value), np.nan, value.data)
