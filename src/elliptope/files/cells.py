@@ -15,7 +15,7 @@ _NUMBER = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?[$€£]?(?P<digits>[.,]?[0-9][0-9.,' ]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
     r" ?(?P<percent>%)?[$€£]?(?(open)\)|(?P<minus>-)?) ?[*†‡]*"
 )
-_PLAIN = re.compile(r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?")
+PLAIN = re.compile(r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?")
 _WHOLE = re.compile("0|-?[1-9][0-9]{0,17}")
 _SPELLINGS = {
     ".": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+)(?:\.[0-9]*)?"),
@@ -35,10 +35,12 @@ def _possible_marks(digits: str) -> list[str]:
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """Return the decimal marks that these cells prove: 0,5 proves the comma, and 1,234 proves nothing."""
-    texts = list(texts)
-    samples = ([text for text in texts if mark in text][-100:] for mark in _SPELLINGS)
-    matches = (_match_number(text.strip()) for sample in samples for text in sample)
-    return {marks[0] for match in matches if match and len(marks := _possible_marks(match["digits"])) == 1}
+    texts, proven = list(texts), set[str]()
+    for mark in _SPELLINGS:
+        matches = (_match_number(text.strip()) for text in [text for text in texts if mark in text][:-101:-1])
+        proofs = (marks for match in matches if match and len(marks := _possible_marks(match["digits"])) == 1)
+        proven.update(next(proofs, ()))
+    return proven
 
 
 def parse_number(text: str, mark: str | None = None) -> float:
@@ -47,7 +49,7 @@ def parse_number(text: str, mark: str | None = None) -> float:
     >>> [parse_number(text) for text in ["-.5", "−0,25", "55%", "(0.12)", ".31**", "1,234.5", "1,234"]]
     [-0.5, -0.25, 0.55, -0.12, 0.31, 1234.5, nan]
     """
-    if mark != "," and _PLAIN.fullmatch(text):
+    if mark != "," and PLAIN.fullmatch(text):
         return float(text)
     match = _match_number(text) if len(text) < 400 and not text[:1].isalpha() else None
     if match is None or (match["sign"] and (match["open"] or match["minus"])):
@@ -75,14 +77,14 @@ def label_text(label: object) -> str:
 def label_key(text: str) -> str:
     """Return what two spellings of one label share, whatever their case, spacing or number format."""
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return number_text(float(key)) if _PLAIN.fullmatch(key) else key
+    return number_text(float(key)) if PLAIN.fullmatch(key) else key
 
 
 def typed_labels(texts: Sequence[str]) -> Labels:
     """Return labels as numbers if all of them would be written back the same, and otherwise as text."""
     if all(map(_WHOLE.fullmatch, texts)):
         return tuple(map(int, texts))
-    if all(_PLAIN.fullmatch(text) and number_text(float(text)) == text for text in texts):
+    if all(PLAIN.fullmatch(text) and number_text(float(text)) == text for text in texts):
         return tuple(map(float, texts))
     return tuple(texts)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.files.cells import DASHES, ISO_DATE, MISSING, number_text, parse_number
+from elliptope.files.cells import DASHES, ISO_DATE, MISSING, PLAIN, number_text, parse_number
 from elliptope.runtime.memory import require_memory
 
 BLANK, NUMBER, MARKER, WORD = range(4)
@@ -24,6 +24,7 @@ A number that cannot be read, such as #REF!, is an infinite NUMBER, so that it n
 
 _ERROR = re.compile(r"#[A-Z][A-Z/0_¡¿]*[!?]|#N/[AVD]|#NV|##+|Err:[0-9]+")
 _RULE = re.compile(r"[-+=_:|─━═┼╪╞╡├┤┌┐└┘┬┴╌ ]{4,}|:-+:?|-+:")
+_PLAIN_WORD = re.compile("(?!true$|false$|err:)[a-mo-z]", re.IGNORECASE)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 Positions = Sequence[int] | IntArray
@@ -70,12 +71,20 @@ class Sheet:
         """Put texts into the cells that `where` picks in a line."""
         if not "".join(texts).isascii():
             texts = [normalize("NFC", text) for text in texts]
-        self.texts[where] = np.array(texts := list(map(str.strip, texts)), object)
+        self.texts[where] = cells = np.array(texts := list(map(str.strip, texts)), object)
         if all(map(ISO_DATE.match, texts)):
             self.kinds[where] = WORD
             return
-        parsed = {text: read_cell(text, self.mark) for text in set(texts)}
-        self.kinds[where], self.numbers[where] = zip(*map(parsed.__getitem__, texts), strict=True)
+        # Most cells are plain numbers or plain words, which need no Python code each.
+        kinds, numbers = np.full(len(texts), WORD, np.uint8), np.full(len(texts), np.nan)
+        plain = np.fromiter(map(bool, map(PLAIN.fullmatch, texts)), bool) & (self.mark != ",")
+        kinds[plain], numbers[plain] = NUMBER, list(map(float, cells[plain]))
+        others = np.flatnonzero(~plain)
+        others = others[~np.fromiter(map(bool, map(_PLAIN_WORD.match, cells[others])), bool)]
+        if len(others):
+            parsed = {text: _read_cell(text, self.mark) for text in set(cells[others])}
+            kinds[others], numbers[others] = zip(*map(parsed.__getitem__, cells[others]), strict=True)
+        self.kinds[where], self.numbers[where] = kinds, numbers
 
     def fill_numbers(self, where: Any, numbers: FloatArray) -> None:
         self.numbers[where] = numbers
@@ -83,23 +92,24 @@ class Sheet:
 
     def take(self, rows: Positions, columns: Positions) -> "Sheet":
         """Return these rows and columns, as a view where they are consecutive."""
-        down, across = _as_index(rows), _as_index(columns)
+        down, across = as_index(rows), as_index(columns)
         grids = {name: getattr(self, name) for name in ("kinds", "numbers", "texts", "moved")}
         parts = {name: grid[down][:, across] for name, grid in grids.items() if grid is not None}
         return replace(self, rows=self.rows[down], columns=self.columns[across], **parts)
 
     def compact(self) -> "Sheet":
         """Drop the rows and the columns that are blank."""
-        return self.take(np.flatnonzero(self.kinds.any(axis=1)), np.flatnonzero(self.kinds.any(axis=0)))
+        rows, columns = self.kinds.any(axis=1), self.kinds.any(axis=0)
+        return self if rows.all() and columns.all() else self.take(np.flatnonzero(rows), np.flatnonzero(columns))
 
     @cached_property
     def row_gaps(self) -> BoolArray:
         """Whether each row follows a blank row."""
-        return np.diff(self.rows, prepend=self.rows[0]) > 1
+        return np.concatenate([[False], self.rows[1:] > self.rows[:-1] + 1])
 
     @cached_property
     def column_gaps(self) -> BoolArray:
-        return np.diff(self.columns, prepend=self.columns[0]) > 1
+        return np.concatenate([[False], self.columns[1:] > self.columns[:-1] + 1])
 
     def within(self, cell_range: str) -> "Sheet":
         """Keep a range such as B2:H8."""
@@ -120,9 +130,9 @@ class Sheet:
         return self.path if self.name is None else f"{self.path}, sheet {self.name!r}"
 
     def text(self, row: SupportsIndex, column: SupportsIndex) -> str:
-        if self.texts[row, column] is None:
+        if (text := self.texts[row, column]) is None:
             return number_text(self.numbers[row, column]) if self.kinds[row, column] else ""
-        return str(self.texts[row, column])
+        return str(text)
 
     def address(self, row: int, column: int) -> str:
         """Name a cell as a spreadsheet does, such as B7."""
@@ -163,7 +173,7 @@ def require_variables(count: int, path: object) -> None:
         raise InputError(f"{path} has {count:,} variables, and the limit is {MAX_VARIABLES:,}. Split it into groups.")
 
 
-def read_cell(text: str, mark: str | None) -> tuple[int, float]:
+def _read_cell(text: str, mark: str | None) -> tuple[int, float]:
     if not text:
         return BLANK, math.nan
     number = parse_number(text, mark)
@@ -181,9 +191,10 @@ def read_cell(text: str, mark: str | None) -> tuple[int, float]:
     return WORD, math.nan
 
 
-def _as_index(positions: Positions) -> slice | IntArray:
+def as_index(positions: Positions) -> slice | IntArray:
+    """Return a slice where that will do, since it takes a view and not a copy."""
     index = np.asarray(positions, dtype=np.int64)
-    return slice(index[0], index[-1] + 1) if len(index) and (np.diff(index) == 1).all() else index
+    return slice(index[0], index[-1] + 1) if len(index) and (index[1:] - index[:-1] == 1).all() else index
 
 
 def cell_name(row: SupportsIndex, column: SupportsIndex) -> str:

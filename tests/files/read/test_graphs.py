@@ -51,6 +51,7 @@ def test_graphs_keep_their_nodes_and_order(tmp_path, graph, suffix):
         ("From;To;Weight\nA;B;0,5\nB;C;2\nA;C;0\n", NAMES),
         ("x,y,weight\nA,B,0.5\nB,C,2\n", NAMES),
         ("# made by hand\nA B\nB C\nC C\n", NAMES),
+        ("A B\nB 3\n3  4\n", ["A", "B", "3", "4"]),
         ("A B {}\nB C {'weight': 2}\n", NAMES),
         ("weight,source,target\n0.5,A,B\n2,B,C\n0,A,C\n", NAMES),
         ("0.5,A,B\n2,B,C\n0,A,C\n", NAMES),

@@ -39,6 +39,7 @@ OBSERVATIONS = {
     "total without an index": (table("A,B,C") + "Total,2,3\n", NAMES, COUNTED),
     "details above and below": ("By,me\nRows,4\n\n" + table("date,A,B,C", DATES) + "\nRows,4\n", NAMES, STAMPS),
     "units": (table("date,A,B,C\n,(%),(bp),(EUR)", DATES), NAMES, STAMPS),
+    "dashes for units": (table("date,A,B,C\n,-,-,-", DATES), NAMES, STAMPS),
     "some units": (table("date,A,B,C\n,%,,", DATES), NAMES, STAMPS),
     "names in two rows": (table(",X,,Y\ndate,a,b,a", DATES), ["X a", "X b", "Y a"], STAMPS),
     "a small table to one side": (table("A,B,C,,mean,0.4").replace("2.25", "2.25,,sd,0.8"), NAMES, COUNTED),
@@ -67,6 +68,15 @@ def test_observations_with_gaps_and_thousands(saved):
     np.testing.assert_array_equal(el.read_data(saved("A;B\n1.234,5;2.000\n3;4\n")), [[1234.5, 2000], [3, 4]])
 
 
+def test_a_last_row_that_starts_with_a_gap_is_kept(saved):
+    assert el.read_data(saved("pay,age\n19500,31\n20100,45\n,52\n"))["age"].tolist() == [31, 45, 52]
+
+
+def test_a_labelled_table_of_draws_keeps_both_names(saved):
+    data = el.read_data(saved("draw,first,second,correlation\n0,A,B,0.5\n0,A,C,0.25\n0,B,C,0\n"))
+    assert data["correlation"].to_dict() == {("A", "B"): 0.5, ("A", "C"): 0.25, ("B", "C"): 0}
+
+
 def test_yes_and_no_are_one_and_zero(saved):
     data = el.read_data(saved("smokes,sex,age\nyes,m,30\nNo,f,41\n,f,55\n"))
     np.testing.assert_array_equal(data, [[1, 30], [0, 41], [np.nan, 55]])
@@ -87,6 +97,7 @@ def test_a_variable_called_time_is_not_an_index(saved):
         (table("A,B,C") + "#N/A,#N/A,#N/A\n", "cell A6 holds '#N/A'"),
         ("A,B\n1,#REF!\n2,#REF!\n", "cell B2 holds '#REF!'"),
         ('A,B\n1.5x,1\n2,"1,234"\n3,"2,345"\n'.replace("1.5x", "1"), "cell B3 .* decimals or thousands"),
+        ("Date,A,,Date,B\n2024-01-02,1.5,,2024-01-03,2\n2024-01-03,1,,2024-01-04,3\n", "dates in column D differ"),
         ("A B C\n1 2 3\n4 6\n7 8 9\n", "row 3 has too few cells"),
         (table("who,A,B,C", ["a", "b", "Subtotal", "c"]), "cell A4 holds 'Subtotal'"),
         (table("day,A,B,C", [*DATES[:2], "Q1", DATES[3]]), "cell A4 holds 'Q1'"),

@@ -4,7 +4,9 @@ Whatever a program prints between and around those rows and columns is passed ov
 """
 
 import functools
+import itertools
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -30,13 +32,8 @@ def find_labelled(sheet: Sheet) -> list[Table]:
         rows = np.flatnonzero(sheet.kinds[:, column])[: len(sheet.columns) + _MAX_OTHER_ROWS].tolist()
         return {key: row for row in rows for key in _row_keys(sheet.text(row, column))}
 
-    for _ in range(_MAX_CORNERS):
-        if not corners.any():
-            break
-        top = int(corners.any(axis=1).argmax())
-        side = int(np.flatnonzero(corners[top])[-1])
-        corners[top, side] = False
-        if table := _table_at(sheet, top, side, last_rows(side), taken[top]):
+    for top, side in itertools.islice(_in_order(corners, sheet), _MAX_CORNERS):
+        if corners[top, side] and (table := _table_at(sheet, top, side, last_rows(side), taken[top])):
             area = slice(top, table.rows[-1] + 1), slice(side, table.columns[-1] + 1)
             taken[area], corners[area] = True, False
             if blocks and _continues(blocks[-1], table):
@@ -46,6 +43,13 @@ def find_labelled(sheet: Sheet) -> list[Table]:
     tables = [table for table in map(_unwrapped, blocks) if _mostly_matches(table)]
     tables.sort(key=lambda table: (table.sheet.rows[table.rows[0]], table.side))
     return [table for table in tables if len(table.rows) > 1] or tables
+
+
+def _in_order(corners: BoolArray, sheet: Sheet) -> Iterator[tuple[int, int]]:
+    """Try the rows from the top. In each, try columns of words before numbers, and the nearest to the matrix first."""
+    for top in np.flatnonzero(corners.any(axis=1)).tolist():
+        sides = np.flatnonzero(corners[top])[::-1].tolist()
+        yield from ((top, side) for side in sorted(sides, key=lambda side: sheet.kinds[top + 1, side] == NUMBER))
 
 
 def _row_keys(text: str) -> list[str]:
@@ -95,7 +99,7 @@ def _table_at(sheet: Sheet, top: int, side: int, last_rows: dict[str, int], take
     for row in range(top + 1, min(len(sheet.rows), top + len(keys) + _MAX_OTHER_ROWS)):
         key = next((key for key in _row_keys(sheet.text(row, side)) if key in keys), None)
         apart = bool(rows and sheet.row_gaps[rows[-1] + 1 : row + 1].any())
-        if key in seen and (apart or (len(seen) == len(keys) and sheet.row_gaps[rows[-1]])):
+        if key in seen and (apart or (len(rows) > len(seen) == len(keys) and sheet.row_gaps[rows[-1]])):
             rows = rows if apart else rows[:-1]  # That was a header of numbers.
             break
         if key is None and with_words[row] and not with_numbers[row]:  # Units, a note, or the next header.
@@ -142,7 +146,7 @@ def _mostly_matches(table: Table) -> bool:
     kinds = table.body.kinds[:, [loose_key(name) in down for name in table.column_names() or []]]
     if shared == 1:  # Any two lines of a list of pairs can share one name, so the table must be tiny and plain.
         plain = WORD not in table.body.kinds and NUMBER not in table.sheet.kinds[table.header, table.columns[1:]]
-        return plain and table.side == 0 and len(table.sheet.columns) + height <= 5
+        return plain and NUMBER in kinds and table.side == 0 and len(table.sheet.columns) + height <= 5
     matches = 2 * shared >= min(len(across), height) and height <= 3 * len(across) + 10
     return matches and 3 * int((kinds == WORD).sum()) < kinds.size
 

@@ -10,7 +10,7 @@ TOTAL = re.compile(rf"({_TOTALS}):?", re.I)
 STARTS_WITH_TOTAL = re.compile(rf"({_TOTALS})\b", re.I)
 SUMMARY = re.compile(
     rf"{_TOTALS}|m|n|obs\w*|s\.?d\.?|std|variance|vol(atilit(y|ies))?|(expected )?returns?|risk|"
-    r"weights?|min|max|(cronbach.?s? )?(alpha|α)|notes?",
+    r"weights?|beta|loadings?|ave|cr|reliability|min|max|(cronbach.?s? )?(alpha|α)|notes?",
     re.I,
 )
 """A statistic that stands beside or under a matrix."""
@@ -42,7 +42,7 @@ NUMBERED = re.compile(r"\(?([0-9]+)(?:[.)]\s*|\s+)([^0-9\s].*)")
 @functools.lru_cache(maxsize=2**16)
 def loose_key(text: str) -> str:
     """Return what a row's and a column's label share, even if R has put dots for the spaces of one."""
-    return re.sub(r"(?<=\D)[._]|[._](?=\D)", " ", label_key(text.strip("()[],").removesuffix(".")))
+    return re.sub(r"(?<=\D)[._]|[._](?=\D)", " ", label_key(text.strip("()[],").removesuffix(".") or text))
 
 
 def counts(names: list[str]) -> bool:

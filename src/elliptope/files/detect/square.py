@@ -7,6 +7,7 @@ import numpy as np
 
 from elliptope.core.matrices import ROUNDING
 from elliptope.core.types import FloatArray
+from elliptope.files.cells import DASHES
 from elliptope.files.choices import Choices
 from elliptope.files.detect.labelled import like_labels
 from elliptope.files.detect.names import NUMBERED, SUMMARY, TOTAL, counts, loose_key
@@ -86,7 +87,11 @@ def _by_labels(table: Table, names: Sides, choices: Choices) -> Square:
     if set(names[0]) != set(names[1]):
         keys, names, numbered = _keys(*names)
     beside, named = table.side + 1, table.rows[[name.isdigit() for name in names[0]]]
-    if counts(list(filter(str.isdigit, names[0]))) and (table.sheet.kinds[named, beside] == WORD).all():
+    if (
+        beside in table.columns
+        and counts(list(filter(str.isdigit, names[0])))
+        and (table.sheet.kinds[named, beside] == WORD).all()
+    ):
         down = table.row_names(beside) or []  # A journal's column of numbers, with the names beside it.
         names = [other or name for name, other in zip(names[0], down, strict=True)], names[1]
         numbered, table = True, replace(table, label_columns=[table.side, beside])
@@ -117,7 +122,7 @@ def _keys(down: list[str], across: list[str]) -> tuple[Sides, Sides, bool]:
             loose_key(match[1 if numbers else 2]) if match else key for match, key in zip(matches, rows, strict=True)
         ]
         down = [match[2] if match else name for match, name in zip(matches, down, strict=True)]
-    elif counts(numbers):
+    elif len(numbers) > 1 and counts(numbers):
         rows = [*numbers, *rows[len(numbers) :]][: len(rows)]
     return (rows, columns), (down, across), counts(numbers)
 
@@ -135,7 +140,9 @@ def _variables(body: Sheet, keys: Sides, names: Sides, numbered: bool, choices: 
     inner = [[k for k, key in enumerate(side) if key in shared or not shared] for side in keys]
     if list(map(len, inner)) == list(map(len, keys)):
         return inner
-    bounded = not _beyond_one(body.numbers[np.ix_(*inner)])
+    order = [keys[0].index(keys[1][column]) for column in inner[1]]
+    variances = body.numbers[order, inner[1]]
+    bounded = not _beyond_one(body.numbers[np.ix_(*inner)]) and not ((variances > 0) & (variances < 1 - ROUNDING)).any()
     # Rows of p-values stand under the coefficients. They have no label, or else every variable has such a row.
     under = sorted({k + 1 for k in inner[0]} & {k for k, key in enumerate(keys[0]) if key} - {*inner[0]})
     under = [k for k in under if body.kinds[k, keys[1].index(keys[0][k - 1])] != NUMBER]
@@ -156,10 +163,13 @@ def _variables(body: Sheet, keys: Sides, names: Sides, numbered: bool, choices: 
             if not (is_detail or is_remark or (SUMMARY.fullmatch(name) and not inner[axis][0] < k < inner[axis][-1])):
                 kept[axis].add(k)
     # A row and a column with different names that mirror each other are one variable, whatever they are called.
-    order = [keys[0].index(keys[1][column]) for column in inner[1]]
     for row, column in itertools.product(*doubtful):
         mirrored = not (np.abs(body.numbers[row, inner[1]] - body.numbers[order, column]) > 1e-3).any()
-        if mirrored and keys[0][row] != keys[1][column] and (keys[0][row] or body.numbers[row, column] == 1):
+        if (
+            mirrored
+            and keys[0][row] != keys[1][column]
+            and (keys[0][row] or body.text(row, column) in DASHES or body.numbers[row, column] == 1)
+        ):
             kept[0].add(row)
             kept[1].add(column)
     return list(map(sorted, kept))

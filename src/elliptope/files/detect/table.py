@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from elliptope.core.types import BoolArray, FloatArray
+from elliptope.files.cells import DASHES
 from elliptope.files.detect.names import COUNTER, DATE, IDENTIFIER, STARTS_WITH_TOTAL, TIME, TOTAL
 from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet
 from elliptope.files.table import Table
@@ -106,8 +107,8 @@ def _find_header(
         heads = together[:2]
     for row in range(heads[-1] + 1, first):
         cells = [sheet.text(row, k) for k in columns if sheet.kinds[row, k]]
-        is_rule = bool(cells) and set(cells) <= {"--", "---"}
-        is_units = is_rule or (WORD in sheet.kinds[row, numeric] and (len(columns) > 1 or cells[0][0] in "([%"))
+        is_text = WORD in sheet.kinds[row, numeric] or not DASHES.isdisjoint(cells)
+        is_units = is_text and (len(columns) > 1 or cells[0][0] in "([%-")
         # pandas gives the name of the index a row of its own.
         if _is_dated(sheet, row) or not (is_units or (not cells and (len(together) > 1 or _is_dated(sheet, row + 1)))):
             return heads, row
@@ -152,7 +153,8 @@ def _last_row(sheet: Sheet, first: int, numeric: BoolArray, with_numbers: BoolAr
     last = start = int(np.flatnonzero(with_numbers)[-1])
     while start > max(first, last - _MARGIN_ROWS) and sheet.kinds[start, 0] != NUMBER and not _is_dated(sheet, start):
         start -= 1
-    if start < last and _is_dated(sheet, start) and _is_dated(sheet, first) and last - start < _MARGIN_ROWS / 4:
+    named = not numeric[0] or (sheet.kinds[start + 1 : last + 1, 0] == WORD).all()
+    if named and last - start < _MARGIN_ROWS / 4 and _is_dated(sheet, start) and _is_dated(sheet, first):
         last = start
     for row in range(last, start, -1):
         if sheet.row_gaps[row] and sheet.kinds[row, 0] == WORD:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -22,17 +23,19 @@ def split_printed(lines: list[str]) -> tuple[list[list[str]], bool]:
     """Return the cells of each line, and whether they stand in columns. Each run of rows is split by itself."""
     if all(line.startswith(("##", "#>")) for line in lines if line):  # As R's notebooks print results.
         lines = [line[2:] for line in lines]
+    if len({len(words) for words in map(str.split, lines)}) == 1 and not re.search("[^-+.0-9eE \n]", "".join(lines)):
+        return list(map(str.split, lines)), False  # Numbers alone, with none missing.
     lines = [_ONE_CELL.sub(_glued, _DECORATION.sub(_blanked, line.expandtabs())).rstrip() for line in lines]
     records, runs = [[line] if line.startswith("# ") else line.split() for line in lines], _runs(lines)
     in_columns = is_padded = any("  " in lines[row] for heads, rows in runs for row in heads + rows)
     width = max((len(records[row]) for _, rows in runs for row in rows), default=0)
-    for number, words in enumerate(records):  # Titles and notes are prose.
-        outside = width > 1 and not runs[0][1][0] <= number <= runs[-1][1][-1] and 2 < len(words) != width
-        if (
-            words
-            and (outside or is_padded or (not runs and len(words) > 4 and "{" not in lines[number]))
-            and "  " not in lines[number].lstrip()
-        ):
+    for number, words in enumerate(records):  # Titles and notes are prose, which stays in one cell.
+        if runs:
+            outside = not runs[0][1][0] <= number <= runs[-1][1][-1] and 2 < len(words) != width > 1
+            is_prose = outside or (is_padded and not len(words) == width == 2)
+        else:  # A list of edges has few words to a line, or else attributes.
+            is_prose = len(words) > 4 and "{" not in lines[number]
+        if words and is_prose and "  " not in lines[number].lstrip():
             records[number] = [lines[number].strip()]
     for heads, rows in runs:
         cells: list[list[str]] = []
@@ -61,13 +64,22 @@ def _glued(match: re.Match[str]) -> str:
 
 def _runs(lines: list[str]) -> list[tuple[list[int], list[int]]]:
     """Return each run of rows, with up to two lines above it that are laid out in columns. Prose ends no run."""
+    # Where most rows are two names and a number, say, with single spaces, such a line is a row.
+    shapes = [tuple(map(bool, map(_VALUE.fullmatch, line.split()))) for line in lines]
+    counts = Counter(shape for shape, line in zip(shapes, lines, strict=True) if any(shape) and "  " not in line)
+    usual = [shape for shape, count in counts.items() if 2 * count > max(2, sum(map(any, shapes)))]
     runs: list[tuple[list[int], list[int]]] = [([], [])]
     for number, line in enumerate(lines):
         heads, rows = runs[-1]
         if line.startswith("# "):
             continue
         # A row may lack numbers. Unlike a header, it has the shape of the row above it.
-        if _ROW.search(line) or _FIRST_ROW.fullmatch(line) or (rows and _same_shape(line, lines[rows[-1]])):
+        if (
+            shapes[number] in usual
+            or _ROW.search(line)
+            or _FIRST_ROW.fullmatch(line)
+            or (rows and _same_shape(line, lines[rows[-1]]))
+        ):
             rows.append(number)
         elif "  " in line or line.startswith(" "):
             runs.append(([*heads[-1:] * (heads[-1:] == [number - 1] and not rows), number], []))

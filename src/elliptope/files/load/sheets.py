@@ -30,7 +30,8 @@ def opened(path: Path, choices: Choices) -> Iterator[tuple[list[Sheet], list[str
         part = f"The range {cell_range} of " if cell_range else f"The sheet {wanted!r} of " if wanted else ""
         raise InputError(f"{part}{path} is empty. Check that it is the one you meant.")
     try:
-        yield sheets, tabs
+        with np.errstate(over="ignore", invalid="ignore"):  # A cell may hold any number, or an error as infinity.
+            yield sheets, tabs
     except InputError as error:
         # Such cells among its labels make a table unrecognisable, and the error would hide the cause.
         if len(sheets) == 1 and " holds " not in str(error).replace("it holds no", ""):

@@ -15,7 +15,7 @@ from elliptope.core.types import Frame
 from elliptope.files.cells import decimal_marks, parse_number, unescape
 from elliptope.files.load.printed import split_printed
 from elliptope.files.paths import reading
-from elliptope.files.sheet import Sheet, require_variables
+from elliptope.files.sheet import Sheet, as_index, require_variables
 from elliptope.runtime.memory import require_memory
 
 _HEAD_CELLS = 3000
@@ -67,14 +67,14 @@ def _decode(raw: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
 def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
     if text.startswith("[["):  # Nested lists, as Python, NumPy and JSON print them.
         text = re.sub(r"\][],\s]*", "\n", text.replace("\n", " ")).replace("[", "")
-    if "│" in text:  # The lines of a box.
+    if "\n│" in text[:5000]:  # The lines of a box.
         text = text.translate(str.maketrans("│┆", "||"))
     delimiter, lines = _delimiter(text), _Lines(text)
-    records, head, cells = _records(lines, delimiter), [], 0
+    records, head, count = _records(lines, delimiter), [], 0
     for record in records:
         head.append(record)
-        cells += len(record) - record.count("")
-        if cells > _HEAD_CELLS and len(head) >= 3:
+        count += len(record) - record.count("")
+        if count > _HEAD_CELLS and len(head) >= 3:
             break
     marks = decimal_marks(itertools.chain.from_iterable(record[:50] for record in head))
     mark = marks.pop() if len(marks) == 1 else None
@@ -85,7 +85,7 @@ def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
     aligned = False
     if delimiter == " " and '"' not in text:
         # Rows of unequal length have names with spaces or blank cells, which only their alignment can place.
-        if body is not None and "  " in text and body.iloc[:, -1].isna().any():
+        if body is not None and body.iloc[:, -1].isna().any() and "  " in text:
             body = None
         head, aligned = split_printed((text if body is None else text[: lines.position]).removesuffix("\n").split("\n"))
     elif body is None:
@@ -98,12 +98,13 @@ def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
     rows = np.concatenate([kept, np.arange(len(head), height)])
     sheet = Sheet.blank(path, rows, height, width, mark=mark, encoding=encoding, loose=delimiter == " " and not aligned)
     if kept:
-        filled = np.arange(width) < np.array([len(head[number]) for number in kept])[:, None]
-        sheet.fill(np.nonzero(filled), _unescaped([cell for number in kept for cell in head[number]]))
+        cells = np.array([head[number] + [""] * (width - len(head[number])) for number in kept], object)
+        filled = np.nonzero(cells)
+        sheet.fill(filled, _unescaped(cells[filled].tolist()))
     if body is not None:
         below = slice(len(kept), None)
         numeric = np.array([dtype.kind in "fiu" for dtype in body.dtypes])
-        sheet.fill_numbers((below, np.flatnonzero(numeric)), body.loc[:, numeric].to_numpy(np.float64))
+        sheet.fill_numbers((below, as_index(np.flatnonzero(numeric))), body.loc[:, numeric].to_numpy(np.float64))
         for column in np.flatnonzero(~numeric).tolist():
             texts = list(map(str, body[column].to_numpy(object, na_value="").tolist()))
             sheet.fill((below, column), _unescaped(texts))
@@ -118,8 +119,8 @@ def _unescaped(texts: list[str]) -> list[str]:
 class _Lines:
     """The lines of a text, with the position reached. Unlike StringIO, it makes no copy."""
 
-    def __init__(self, text: str) -> None:
-        self.text, self.position = text, 0
+    def __init__(self, text: str, position: int = 0) -> None:
+        self.text, self.position = text, position
 
     def __iter__(self) -> "_Lines":
         return self
@@ -134,12 +135,16 @@ class _Lines:
 
 def _delimiter(text: str) -> str:
     """Return the mark that sets the most digits apart as numbers, or else the one that most lines have."""
-    lines = itertools.islice((line for line in _Lines(text) if not line.isspace() and not line.startswith("# ")), 200)
-    sample = "\n".join(line[:300].rstrip("\n") for line in lines)
+    sample = ""
+    for line in itertools.islice((line for line in _Lines(text) if line[:2] != "# " and not line.isspace()), 300):
+        sample += line[:300].rstrip("\n") + "\n"
+        if len(sample) > 2000 and sample.count(".") > 100 or len(sample) > 20_000:  # Numbers, past any preamble.
+            break
+    sample = sample.removesuffix("\n")
     sample = re.sub(r'=?"([^"]*)"', lambda match: "0" if re.fullmatch(_NUMBER, match[1]) else "x", sample)
     sample = re.sub("  +", " ", re.sub(" +{.*", "", sample)) if "  " in sample or "{" in sample else sample
     present = [mark for mark in _NUMBERS_BETWEEN if mark in sample]
-    if present == [","]:
+    if present == [","] or (present == [",", " "] and sample.count(",") > 2 * sample.count(" ")):
         return ","
     digits = {mark: sum(map(str.isdigit, "".join(_NUMBERS_BETWEEN[mark].findall(sample)))) for mark in present}
     if any(digits.values()):
@@ -167,16 +172,17 @@ def _line_up_header(records: list[list[str]]) -> None:
     def is_number(cell: str) -> bool:
         return bool(np.isfinite(parse_number(cell, ".")))
 
-    lines = [
-        number for number, record in enumerate(records[:100]) if end(record) > 1 and re.search(r"\w", "".join(record))
-    ]
+    wordy = (k for k, record in enumerate(records[:100]) if any(record[1:]) and re.search(r"\w", "".join(record)))
+    lines = list(itertools.islice(wordy, 6))
     if len(lines) < 2:
         return
-    header, *rows = (records[number] for number in lines[:6])
+    header, *rows = (records[number] for number in lines)
     shift = len(rows[0]) - len(header)
     if shift == 0 or shift > 1 or (shift < 0 and any(header[: 1 - shift])):
         return
     firsts = [row[0] for row in rows if row[0]]
+    if header[0] and len(firsts) < len(rows):
+        return
     labelled = not any(is_number(cell) and (firsts.count(cell) > 1 or parse_number(cell, ".") % 1) for cell in firsts)
     named = not is_number(header[end(header) - 1]) or (header[0] == rows[0][0] and lines[0] == 0)
     even = {len(row) for row in rows[:3]} == {len(rows[0])} and end(header) + shift == max(map(end, rows))
@@ -199,12 +205,15 @@ def _read_in_bulk(text: str, start: int, delimiter: str, mark: str | None, head:
         labels |= {column for column, cell in enumerate(record[:10]) if _LABEL.match(cell) and cell not in _GAPS}
     spells_gaps = any(not set(_GAPS[1:]).isdisjoint(record[1:]) for record in head[1:])
     gaps: Any = {column: [""] if column in labels else _GAPS for column in columns} if spells_gaps else [""]
-    # A first row of full width keeps pandas from taking the surplus cells of a wider row for an index.
-    source = io.BytesIO(b"\n".join([delimiter.join("0" * len(columns)).encode(), text[start:].encode()]))
+    if len(next(_records(_Lines(text, start), delimiter))) > len(columns):
+        return None  # pandas would take the surplus cells for an index. In any later row it refuses them.
+    source = io.BytesIO(text.encode())
+    source.seek(len(text[:start].encode()))
     try:
-        frame: Any = pd.read_csv(
+        return pd.read_csv(  # type: ignore[no-any-return]
             source,
             header=None,
+            names=columns,
             sep=r"\s+" if delimiter == " " else delimiter,
             decimal=mark or ".",
             dtype=dict.fromkeys(labels, object),
@@ -217,4 +226,3 @@ def _read_in_bulk(text: str, start: int, delimiter: str, mark: str | None, head:
         )
     except (pd.errors.ParserError, OverflowError):
         return None
-    return pd.DataFrame(frame.iloc[1:])

@@ -162,19 +162,23 @@ def _as_sheet(path: Path, grid: Any, uncalculated: list[tuple[int, int]]) -> She
     if grid.start is not None:
         left = [""] * grid.start[1] if len(next(grid.iter_rows())) <= grid.end[1] else []
         for number, line in enumerate(grid.iter_rows(preserve_errors=True)):
-            if line.count("") < len(line):
+            if line[0] != "" or line.count("") < len(line):
                 lines[number] = left + line + [""] * (width - len(left) - len(line))
     for row, column in uncalculated:
         lines.setdefault(row, [""] * width)[column] = UNCALCULATED
     numbers = sorted(lines)
     rows = [lines[number] for number in numbers]
-    marks = decimal_marks(cell for row in rows[:50] for cell in row[:50] if isinstance(cell, str))
+    cells = np.array(rows, object).reshape(len(rows), width)
+    is_number = bytes(map({float, int}.__contains__, map(type, cells.flat)))
+    rest = np.nonzero(~np.frombuffer(is_number, bool).reshape(cells.shape))
+    filled = cells[rest] != ""
+    texts = [cell if type(cell) is str else _cell_text(cell) for cell in cells[rest][filled]]
+    marks = decimal_marks(texts[:2500])
     sheet = Sheet.blank(path, numbers, height, width, name=grid.name, mark=marks.pop() if len(marks) == 1 else None)
-    values = np.array([cell if type(cell) in (float, int) else np.nan for row in rows for cell in row], float)
-    sheet.fill_numbers(..., values.reshape(sheet.kinds.shape))
-    others = [(i, j) for i, j in np.argwhere(sheet.kinds == 0).tolist() if rows[i][j] != ""]
-    if others:
-        sheet.fill(tuple(np.transpose(others)), [_cell_text(rows[i][j]) for i, j in others])
+    cells[rest] = np.nan
+    sheet.fill_numbers(..., cells.astype(float))
+    if texts:
+        sheet.fill((rest[0][filled], rest[1][filled]), texts)
     return sheet
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -45,7 +46,7 @@ def read_data(
     """Read observations, one per row, with one column per variable.
 
     Titles, notes, units and closing rows are left out. A column of dates, identifiers or names becomes
-    the index, and any further such column is left out.
+    the index. Further such columns are left out, unless they are needed to tell the rows apart.
 
     Parameters
     ----------
@@ -122,7 +123,11 @@ def _size(frame: pd.DataFrame) -> str:
 
 def _column_name(table: Table, column: int) -> str:
     name = "".join(table.column_names([column]) or [])
-    return repr(name) if name else "column " + table.sheet.address(0, column).rstrip("0123456789")
+    return repr(name) if name else _column_letter(table, column)
+
+
+def _column_letter(table: Table, column: int) -> str:
+    return "column " + table.sheet.address(0, column).rstrip("0123456789")
 
 
 def _from_array(file: Path, choices: Choices, missing: list[str]) -> pd.DataFrame:
@@ -209,11 +214,25 @@ def _is_dated(table: Table, column: int) -> bool:
         [table.sheet.text(row, column) for row in table.rows[:20]],
     )
     by_name = table.sheet.kinds[table.rows[0], column] != NUMBER or not name or TIME.fullmatch(name)
-    return bool(by_name) and 2 * sum(bool(DATE.fullmatch(text)) for text in texts) > len(texts)
+    return (
+        name.lower() in ("date", "dates", "datum")
+        or bool(by_name)
+        and 2 * sum(bool(DATE.fullmatch(text)) for text in texts) > len(texts)
+    )
 
 
 def _default_index(table: Table, candidates: list[int]) -> list[int]:
-    return ([k for k in candidates if _is_dated(table, k)] or candidates)[:1]
+    """Return the first column of dates, or else the first column if it tells the rows apart, or else all of them."""
+    dates = [k for k in candidates if _is_dated(table, k)]
+    for other in (k for k in dates[1:] if table.columns[0] < k < table.columns[-1]):
+        if table.row_names(other) != table.row_names(dates[0]):
+            raise table.sheet.error(
+                f"the dates in {_column_letter(table, other)} differ from those in {_column_letter(table, dates[0])}, "
+                "so the values in one row may be of different days. Put the series on common dates. If they are, "
+                "name the column with --index (index= in Python)."
+            )
+    alone = len(candidates) < 2 or dates or len(set(table.row_names(candidates[0]) or [])) == len(table.rows)
+    return (dates or candidates)[:1] if alone else candidates
 
 
 def _index(table: Table) -> tuple["pd.Index[Any] | None", bool]:
@@ -223,7 +242,7 @@ def _index(table: Table) -> tuple["pd.Index[Any] | None", bool]:
         texts, dated = table.row_names(column) or [], _is_dated(table, column)
         level = pd.Index(typed_labels(texts))
         level = _as_dates(level, texts[0]) if dated else level
-        strays = [] if level.dtype.kind != "O" else [x for x in set(texts) if x[:1].isalpha() and _is_stray(x, dated)]
+        strays = [] if level.dtype.kind != "O" else _strays(set(texts), dated)
         if strays:
             row = table.rows[min(map(texts.index, strays))]
             raise table.sheet.error(
@@ -234,24 +253,31 @@ def _index(table: Table) -> tuple["pd.Index[Any] | None", bool]:
     return (pd.MultiIndex.from_arrays(levels), False) if len(levels) > 1 else (levels[0] if levels else None, dated)
 
 
-def _is_stray(label: str, dated: bool) -> bool:
-    return not DATE.fullmatch(label) and label.lower() not in MISSING if dated else bool(_SUBTOTAL.fullmatch(label))
+def _strays(labels: set[str], dated: bool) -> list[str]:
+    if not dated:
+        return list(filter(_SUBTOTAL.fullmatch, labels))
+    return [text for text in labels if text[:1].isalpha() and not DATE.fullmatch(text) and text.lower() not in MISSING]
 
 
 def _as_dates(texts: "pd.Index[Any]", first: str) -> "pd.Index[Any]":
     """Parse dates that can be read in only one way: 01/02/2024 needs another date to say which is the month."""
     readings = []
-    for form in ["ISO8601"] if ISO_DATE.match(first) else _DATE_FORMATS * (not first.isdigit()):
+    for form in ["ISO8601"] if ISO_DATE.match(first) else [x for x in _DATE_FORMATS if _fits(first, x)]:
         with suppress(ValueError):
-            pd.to_datetime(texts[:1], format=form)
             readings.append(pd.to_datetime(texts, format=form, cache=False))
     return readings[0] if len(readings) == 1 else texts
+
+
+def _fits(text: str, form: str) -> bool:
+    with suppress(ValueError):
+        return bool(time.strptime(text, form))
+    return False
 
 
 def _refuse_codes(body: Sheet) -> None:
     """Refuse a number such as -99.99 that lies far from the rest of its column."""
     values, found = body.numbers, dict[str, str]()
-    for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)):
+    for extremes in (np.fmin.reduce(values), np.fmax.reduce(values)) if (np.abs(values) >= 9).any() else ():
         for column in np.flatnonzero(np.abs(extremes) >= 9).tolist():
             if _MISSING_CODE.fullmatch(text := number_text(code := extremes[column])):
                 is_code = values[:, column] == code
