@@ -68,6 +68,13 @@ def reading_and_writing(folder, rng):
         "DataFrame.to_excel",
         lambda: block.to_excel(folder / "out.xlsx"),
     )
+    path.write_text(block.round(4).to_string())
+    yield Comparison(
+        "read_matrix p=150, as pandas prints it",
+        lambda: el.read_matrix(path),
+        "pandas.read_fwf",
+        lambda: pd.read_fwf(path, index_col=0),
+    )
     for rows, dim in ((2500, 60), (200_000, 5)):
         dates = pd.date_range("2001-01-01", periods=rows, freq="h", name="date")
         pd.DataFrame(rng.standard_normal((rows, dim)), dates, labels[:dim]).to_csv(path)

@@ -77,6 +77,13 @@ def test_a_labelled_table_of_draws_keeps_both_names(saved):
     assert data["correlation"].to_dict() == {("A", "B"): 0.5, ("A", "C"): 0.25, ("B", "C"): 0}
 
 
+def test_a_long_print_with_times_and_blanks_keeps_its_columns(saved):
+    times = pd.date_range("2024-01-01 01:00", periods=1500, freq="h")
+    data = pd.DataFrame(np.random.default_rng(0).standard_normal((1500, 3)).round(3), times, NAMES)
+    data.iloc[1400, 0] = np.nan
+    pd.testing.assert_frame_equal(el.read_data(saved(data.to_string(na_rep=""))), data, check_freq=False)
+
+
 def test_yes_and_no_are_one_and_zero(saved):
     data = el.read_data(saved("smokes,sex,age\nyes,m,30\nNo,f,41\n,f,55\n"))
     np.testing.assert_array_equal(data, [[1, 30], [0, 41], [np.nan, 55]])

@@ -230,3 +230,10 @@ def outcome(read, path, values, labels, fault):
 def test_a_random_layout_is_read_exactly_or_refused_for_its_fault(tmp_path, case, read, seeds):
     failures = {seed: text for seed in seeds if (text := outcome(read, *case(seed, tmp_path)))}
     assert not failures
+
+
+@pytest.mark.parametrize(("case", "read"), [(matrix_case, el.read_matrix), (table_case, el.read_data)])
+def test_the_same_holds_where_most_of_a_file_is_read_in_bulk(tmp_path, monkeypatch, case, read):
+    monkeypatch.setattr("elliptope.files.load.text._HEAD_CELLS", 45)
+    failures = {seed: text for seed in range(500) if (text := outcome(read, *case(seed, tmp_path)))}
+    assert not failures

@@ -132,7 +132,7 @@ def like_labels(numbers: FloatArray) -> bool:
     """Whether numbers are whole or in order, like codes or tenors, and unlike correlations or means."""
     steps = np.sign(np.diff(numbers))
     ordered = abs(steps.sum()) == len(steps) > 1 or (len(steps) == 1 and 0 < numbers[0] < numbers[1])
-    return len(set(numbers.tolist())) == len(numbers) and bool(ordered or (numbers == numbers.round()).all())
+    return len(set(numbers.tolist())) == len(numbers) and bool(ordered or not (numbers % 1 > 0).any())
 
 
 def _keys(table: Table) -> tuple[set[str], set[str]]:

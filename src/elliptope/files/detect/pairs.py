@@ -64,7 +64,7 @@ def find_pairs(sheet: Sheet) -> Table | None:
         rows = rows[1:]  # Units.
     if (
         not len(rows)
-        or (not has_header and 3 * len(rows) < len(kinds) - 2)
+        or (not has_header and 3 * is_number[rows, numeric[-1]].sum() < len(kinds) - 2)
         or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others)
     ):
         return None

@@ -83,25 +83,16 @@ def _square_part(table: Table, choices: Choices) -> Table | None:
 
 
 def _by_labels(table: Table, names: Sides, choices: Choices) -> Square:
-    keys, numbered = names, False
-    if set(names[0]) != set(names[1]):
-        keys, names, numbered = _keys(*names)
-    beside, named = table.side + 1, table.rows[[name.isdigit() for name in names[0]]]
-    if (
-        beside in table.columns
-        and counts(list(filter(str.isdigit, names[0])))
-        and (table.sheet.kinds[named, beside] == WORD).all()
-    ):
-        down = table.row_names(beside) or []  # A journal's column of numbers, with the names beside it.
-        names = [other or name for name, other in zip(names[0], down, strict=True)], names[1]
+    keys, names, numbered = (names, names, False) if set(names[0]) == set(names[1]) else _keys(*names)
+    beside, numbers = table.side + 1, [name.isdigit() for name in names[0]]
+    is_text = beside in table.columns and (table.sheet.kinds[table.rows[numbers], beside] == WORD).all()
+    if is_text and counts(list(itertools.compress(names[0], numbers))):  # A journal's numbers, and then the names.
+        names = [text or name for name, text in zip(names[0], table.row_names(beside) or [], strict=True)], names[1]
         numbered, table = True, replace(table, label_columns=[table.side, beside])
 
-    lines = _variables(table.body, keys, names, numbered, choices)
-    table = table.part(*lines)
-    (down, across), spelled = (
-        [[side[k] for k in kept] for side, kept in zip(x, lines, strict=True)] for x in (keys, names)
-    )
-    spelling = dict(zip(across + down, spelled[1] + spelled[0], strict=True))
+    rows, columns = _variables(table.body, keys, names, numbered, choices)
+    table, down, across = table.part(rows, columns), [keys[0][k] for k in rows], [keys[1][k] for k in columns]
+    spelling = {keys[1][k]: names[1][k] for k in columns} | {keys[0][k]: names[0][k] for k in rows}
     table.require_names([spelling[key] for key in across], across=True)
     table.require_names([spelling[key] for key in down], across=False)
     order = across if set(down) == set(across) else _trimmed(table, down, across)
@@ -114,65 +105,66 @@ def _keys(down: list[str], across: list[str]) -> tuple[Sides, Sides, bool]:
     rows, columns = list(map(loose_key, down)), list(map(loose_key, across))
     if len(set(rows)) < len(set(down)) or len(set(columns)) < len(set(across)):
         return (down, across), (down, across), False
-    numbers, matches = list(filter(str.isdigit, columns)), [NUMBERED.fullmatch(name) for name in down]
-    if len(set(rows) & set(columns) - {""}) > (len(numbers) > 1 and set(numbers).isdisjoint(rows)) * 2:
+    numbers = list(filter(str.isdigit, columns))
+    numbered = len(numbers) > 1 and counts(numbers) and set(numbers).isdisjoint(rows)
+    if set(rows) & set(columns) - {""} and not numbered:
         return (rows, columns), (down, across), False
-    if any(matches):
-        rows = [
-            loose_key(match[1 if numbers else 2]) if match else key for match, key in zip(matches, rows, strict=True)
-        ]
-        down = [match[2] if match else name for match, name in zip(matches, down, strict=True)]
-    elif len(numbers) > 1 and counts(numbers):
-        rows = [*numbers, *rows[len(numbers) :]][: len(rows)]
-    return (rows, columns), (down, across), counts(numbers)
+    for k, match in enumerate(matches := [NUMBERED.fullmatch(name) for name in down]):
+        if match:
+            rows[k], down = loose_key(match[1 if numbers else 2]), [*down[:k], match[2], *down[k + 1 :]]
+        elif numbered and not any(matches) and k < len(numbers):
+            rows[k] = numbers[k]
+    return (rows, columns), (down, across), numbered
 
 
 def _variables(body: Sheet, keys: Sides, names: Sides, numbered: bool, choices: Choices) -> list[list[int]]:
     """Return the rows and the columns that are variables, or could be. The rest are statistics or notes."""
-    shared = set(keys[0]) & set(keys[1]) - {""}
-    diagonal = {key: body.numbers[keys[0].index(key), keys[1].index(key)] for key in {keys[0][0], keys[0][-1]} & shared}
-    if (
-        len(shared) > 2
-        and TOTAL.fullmatch(keys[0][-1])
-        and diagonal.get(keys[0][0]) == 1 != diagonal.get(keys[0][-1], 1)
-    ):
-        shared.remove(keys[0][-1])  # Margins on both sides match too.
+    shared, row_of = set(keys[0]) & set(keys[1]) - {""}, {key: row for row, key in enumerate(keys[0])}
+    diagonal = {key: body.numbers[row_of[key], column] for column, key in enumerate(keys[1]) if key in shared}
+    if TOTAL.fullmatch(last := keys[0][-1]) and [key for key, value in diagonal.items() if value != 1] == [last]:
+        shared -= {last} if len(shared) > 2 else set()  # Margins on both sides match too.
     inner = [[k for k, key in enumerate(side) if key in shared or not shared] for side in keys]
     if list(map(len, inner)) == list(map(len, keys)):
         return inner
-    order = [keys[0].index(keys[1][column]) for column in inner[1]]
-    variances = body.numbers[order, inner[1]]
-    bounded = not _beyond_one(body.numbers[np.ix_(*inner)]) and not ((variances > 0) & (variances < 1 - ROUNDING)).any()
-    # Rows of p-values stand under the coefficients. They have no label, or else every variable has such a row.
-    under = sorted({k + 1 for k in inner[0]} & {k for k, key in enumerate(keys[0]) if key} - {*inner[0]})
-    under = [k for k in under if body.kinds[k, keys[1].index(keys[0][k - 1])] != NUMBER]
-    under = under * (len(under) >= max(2, len(shared) - 1))
-    kept, doubtful = [set(side) for side in inner], (list[int](), list[int]())
+    has_variances = any(0 < diagonal[key] < 1 - ROUNDING for key in shared)
+    bounded = not has_variances and not _beyond_one(body.numbers[np.ix_(*inner)])
+    details, kept, doubtful = _details(body, keys, inner[0]), [set(side) for side in inner], (list[int](), list[int]())
     for axis, (numbers, kinds) in enumerate([(body.numbers, body.kinds), (body.numbers.T, body.kinds.T)]):
         for k in sorted(set(range(len(numbers))) - kept[axis]):
-            name, line, present = names[axis][k], numbers[k, inner[1 - axis]], kinds[k] == NUMBER
-            owner = max((row for row in inner[0] if row < k), default=k) if not axis else k
-            is_note = not present.any() and (WORD in kinds[k] or not name or not axis)
+            name, line = names[axis][k], numbers[k, inner[1 - axis]]
+            is_note = NUMBER not in kinds[k] and (WORD in kinds[k] or axis == 0 or not (name or kinds[k].any()))
             is_large = bounded and _beyond_one(line) and (name or not np.isnan(line).any())
-            is_unnumbered = numbered and name and not keys[axis][k].isdigit() and (axis or len(shared) < k)
-            if is_note or is_large or is_unnumbered or (name and choices.excludes(name)):
-                continue
-            is_detail = owner < k and (k in under or not name) and kinds[owner, present].all()
-            is_remark = not axis and k > inner[0][-1] and body.row_gaps[owner + 1 : k + 1].any() and present.sum() < 2
-            doubtful[axis].append(k)
-            if not (is_detail or is_remark or (SUMMARY.fullmatch(name) and not inner[axis][0] < k < inner[axis][-1])):
-                kept[axis].add(k)
+            is_unnumbered = numbered and name and not keys[axis][k].isdigit() and (axis == 1 or len(shared) < k)
+            if not (is_note or is_large or is_unnumbered or (name and choices.excludes(name))):
+                doubtful[axis].append(k)
+                is_summary = SUMMARY.fullmatch(name) and not inner[axis][0] < k < inner[axis][-1]
+                kept[axis] |= set() if is_summary or (axis == 0 and k in details) else {k}
     # A row and a column with different names that mirror each other are one variable, whatever they are called.
+    order = [row_of[keys[1][column]] for column in inner[1]]
     for row, column in itertools.product(*doubtful):
         mirrored = not (np.abs(body.numbers[row, inner[1]] - body.numbers[order, column]) > 1e-3).any()
-        if (
-            mirrored
-            and keys[0][row] != keys[1][column]
-            and (keys[0][row] or body.text(row, column) in DASHES or body.numbers[row, column] == 1)
-        ):
+        on_diagonal = body.numbers[row, column] == 1 or body.text(row, column) in DASHES
+        if mirrored and keys[0][row] != keys[1][column] and (keys[0][row] or on_diagonal):
             kept[0].add(row)
             kept[1].add(column)
     return list(map(sorted, kept))
+
+
+def _details(body: Sheet, keys: Sides, rows: list[int]) -> set[int]:
+    """Return the rows that go with the variables' `rows`, as p-values do, and remarks that stand apart below them.
+
+    A p-value stands under its coefficient. Its row has no label, unless every variable has such a row.
+    """
+    unlabelled, labelled = set[int](), set[int]()
+    for owner, following in itertools.pairwise([*rows, len(keys[0])]):
+        for k in range(owner + 1, following):
+            present = body.kinds[k] == NUMBER
+            is_remark = owner == rows[-1] and body.row_gaps[owner + 1 : k + 1].any() and present.sum() < 2
+            if is_remark or (not keys[0][k] and body.kinds[owner, present].all()):
+                unlabelled.add(k)
+            elif k == owner + 1 and body.kinds[owner, present].all() and not present[keys[1].index(keys[0][owner])]:
+                labelled.add(k)
+    return unlabelled | (labelled if len(labelled) >= max(2, len(rows) - 1) else set())
 
 
 def _trimmed(table: Table, down: list[str], across: list[str]) -> list[str]:

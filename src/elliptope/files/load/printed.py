@@ -38,18 +38,14 @@ def split_printed(lines: list[str]) -> tuple[list[list[str]], bool]:
         if words and is_prose and "  " not in lines[number].lstrip():
             records[number] = [lines[number].strip()]
     for heads, rows in runs:
-        cells: list[list[str]] = []
-        for count in range(len(heads), -1, -1) if is_padded else ():
-            heads = heads[len(heads) - count :]
-            if cells := _by_alignment([lines[k] for k in heads], [lines[k] for k in rows]):
-                break
+        choices = (heads[start:] for start in range(len(heads) + 1) if is_padded)
+        splits = ((top, _by_alignment([lines[k] for k in top], [lines[k] for k in rows])) for top in choices)
+        top, cells = next((split for split in splits if split[1]), ([], []))
         in_columns &= bool(cells)
-        for number, record in zip(
-            heads + rows if cells else rows, cells or [lines[k].split() for k in rows], strict=True
-        ):
+        for number, record in zip(top + rows, cells or [lines[k].split() for k in rows], strict=True):
             records[number] = record
         above = next((k for k in range(rows[0] - 1, max(rows[0] - 4, -1), -1) if len(lines[k].split()) > 1), None)
-        if not (heads and cells) and above is not None:
+        if not top and above is not None:
             records[above] = _as_header(lines[above], [records[row] for row in rows]) or records[above]
     return [[cell.replace(_GLUE, " ") for cell in record] for record in records], in_columns
 

@@ -23,6 +23,8 @@ _HEAD_CELLS = 3000
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030"]
 _PEEK_BYTES, _LARGE_BYTES = 2**21, 2**26
+_SAMPLE_CHARACTERS = 20_000
+"""Enough to get past the preamble of a log. The sample ends sooner once it is mostly numbers."""
 _GAPS = ["", "NA", "NaN", "nan"]
 _NUMBER = r"[-+−(]*[.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)? ?[%)*]*"
 _WORD_NUMBER = r"[-+−]?[0-9]*[.,]?[0-9]+\.?(?:[eE][-+]?[0-9]+)?[%*]*"
@@ -81,13 +83,16 @@ def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
     if mark is None and delimiter == ";" and "." not in text:
         mark = ","
 
-    body = _read_in_bulk(text, lines.position, delimiter, mark, head)
-    aligned = False
+    body, aligned = _read_in_bulk(text, lines.position, delimiter, mark, head), False
     if delimiter == " " and '"' not in text:
-        # Rows of unequal length have names with spaces or blank cells, which only their alignment can place.
-        if body is not None and body.iloc[:, -1].isna().any() and "  " in text:
-            body = None
-        head, aligned = split_printed((text if body is None else text[: lines.position]).removesuffix("\n").split("\n"))
+        first = text[: lines.position].removesuffix("\n").split("\n")
+        head, aligned = split_printed(first)
+        # pandas splits at every space, which is wrong for a name with spaces and for a blank cell.
+        if body is not None:
+            plain = head[-1] == first[-1].split() and len(head[-1]) == body.shape[1]
+            body = body if plain and not (body.iloc[:, -1].isna().any() and "  " in text) else None
+        if body is None and lines.position < len(text):
+            head, aligned = split_printed(text.removesuffix("\n").split("\n"))
     elif body is None:
         head += records
     _line_up_header(head)
@@ -138,7 +143,7 @@ def _delimiter(text: str) -> str:
     sample = ""
     for line in itertools.islice((line for line in _Lines(text) if line[:2] != "# " and not line.isspace()), 300):
         sample += line[:300].rstrip("\n") + "\n"
-        if len(sample) > 2000 and sample.count(".") > 100 or len(sample) > 20_000:  # Numbers, past any preamble.
+        if len(sample) > _SAMPLE_CHARACTERS or (len(sample) > 2000 and sample.count(".") > 100):
             break
     sample = sample.removesuffix("\n")
     sample = re.sub(r'=?"([^"]*)"', lambda match: "0" if re.fullmatch(_NUMBER, match[1]) else "x", sample)

@@ -214,10 +214,8 @@ def _is_dated(table: Table, column: int) -> bool:
         [table.sheet.text(row, column) for row in table.rows[:20]],
     )
     by_name = table.sheet.kinds[table.rows[0], column] != NUMBER or not name or TIME.fullmatch(name)
-    return (
-        name.lower() in ("date", "dates", "datum")
-        or bool(by_name)
-        and 2 * sum(bool(DATE.fullmatch(text)) for text in texts) > len(texts)
+    return name.lower() in ("date", "dates", "datum") or (
+        bool(by_name) and 2 * sum(bool(DATE.fullmatch(text)) for text in texts) > len(texts)
     )
 
 
