@@ -52,14 +52,14 @@ def test_every_file_of_a_run_is_reported_even_when_it_fails(cli):
         "Read w.csv, A1:B3: 3 numbers, with labels. Left out: row 4"
         in cli("complete", "m.csv", "--weights", "w.csv").out
     )
-    assert "\nRead m.csv, A1:D4: 3 variables" in cli("repair", "m.csv", "--set", "A,B=2").err
+    assert "Read m.csv, A1:D4: 3 variables" in cli("repair", "m.csv", "--set", "A,B=2").err
 
 
 def test_advice_about_another_option_s_file_is_in_its_own_terms(cli):
     Path("k.csv").write_text(",A,B\nA,1,0.9\nB,0.9,1\n\n,A,B\nA,1,0.8\nB,0.8,1\n")
     assert "Choose one with k.csv#B2:H8." in cli("repair", "m.csv", "--known", "k.csv").err
     assert cli("repair", "m.csv", "--known", "k.csv#A5:C7", "--json").json["changes"][0]["after"] == 0.8
-    assert "--" not in cli("repair", "m.csv", "--known", FIELD / "renamed_row.csv").err.split("\n")[0].split(".csv")[-1]
+    assert "--" not in cli("repair", "m.csv", "--known", FIELD / "renamed_row.csv").err.split(".csv")[-1]
 
 
 @pytest.mark.parametrize("command", WRITERS)
@@ -95,7 +95,7 @@ def test_mending_in_place_loses_nothing(cli, command, text, options, lost):
     Path("m.csv").write_text(text)
     outcome = cli(command, "m.csv", "-o", "./m.csv", *options)
     assert (outcome.status, Path("m.csv").read_text()) == (2, text)
-    assert lost in outcome.err.splitlines()[0]
+    assert lost in outcome.err.splitlines()[-1]
     outcome = cli(command, "m.csv", "-o", "m.csv", *options, "--overwrite")
     assert ("Nothing needed" in outcome.out) == (command == "repair" and "--from" not in options)
     assert cli(command, "m.csv", "-o", "m.csv").status == 0

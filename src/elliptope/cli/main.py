@@ -55,10 +55,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    """Say what went wrong, and what had been read, since a file that was taken another way is a common cause."""
+    """Say what had been read and what went wrong, since a file that was taken another way is a common cause."""
     with suppress(OSError):  # The terminal may be gone.
-        lines = [*message.split("\n"), *map(str, files_read())]
-        print("elliptope:", "\n".join(map(printable, lines)), file=sys.stderr, flush=True)
+        lines = [*map(str, files_read()), *f"elliptope: {message}".split("\n")]
+        print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)
     return status
 
 

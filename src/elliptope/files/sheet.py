@@ -60,12 +60,14 @@ class Sheet:
     """The row in the file of each cell, where the parts of a wrapped print were put side by side."""
 
     @classmethod
-    def blank(cls, path: object, rows: Positions, height: int, width: int, **details: Any) -> "Sheet":
-        """Make room for these rows of a file that has `height` rows."""
-        shape = (len(rows), width)
-        require_memory(32 * len(rows) * width, f"Reading {len(rows)} x {width} cells of {path}", "Use a smaller file.")
+    def blank(cls, path: object, rows: Positions, columns: Positions, size: tuple[int, int], **details: Any) -> "Sheet":
+        """Make room for these rows and columns of a file whose height and width are `size`."""
+        height, width = shape = len(rows), len(columns)
+        require_memory(32 * height * width, f"Reading the {height} x {width} cells of {path}", "Use a smaller file.")
         cells = np.zeros(shape, np.uint8), np.full(shape, np.nan), np.empty(shape, object)
-        return cls(str(path), *cells, np.asarray(rows, np.int64), np.arange(width), (0, 0, height, width), **details)
+        return cls(
+            str(path), *cells, np.asarray(rows, np.int64), np.asarray(columns, np.int64), (0, 0, *size), **details
+        )
 
     def fill(self, where: Any, texts: Sequence[str]) -> None:
         """Put texts into the cells that `where` picks in a line."""

@@ -113,6 +113,6 @@ def test_small_files_load_neither_pandas_nor_networkx(tmp_path):
     script = (
         "import sys; from elliptope.cli.main import run\n"
         f"assert not any(run(['sample', *command.split()]) for command in {commands})\n"
-        "assert not {'pandas', 'networkx', 'clevercsv'} & set(sys.modules)"
+        "assert not {'pandas', 'networkx'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)

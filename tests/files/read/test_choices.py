@@ -182,6 +182,15 @@ def test_far_blanks_and_far_cells_on_other_sheets_do_not_matter(tmp_path):
     assert matrix.attrs["left_out"] == ["row 900000 ('note')", "sheet 'Bad'"]
 
 
+def test_a_note_far_to_the_right_of_a_long_table_is_left_out(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "b.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("B1", ["A", *np.arange(100) / 8])
+        sheet.write("XFD3", "note")
+    data = el.read_data(tmp_path / "b.xlsx")
+    assert (data["A"].tolist(), data.attrs["left_out"]) == (list(np.arange(100) / 8), ["column XFD"])
+
+
 def test_a_far_cell_in_an_opendocument_sheet_is_refused(tmp_path):
     cell = '<table:table-cell office:value-type="float" office:value="1"/>'
     rows = f'<table:table-row>{cell}</table:table-row><table:table-row table:number-rows-repeated="899998">'

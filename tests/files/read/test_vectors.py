@@ -22,6 +22,7 @@ NAMES = ["A", "B", "C"]
         ("A,3\nB,1.5\nC,2\n", NAMES),
         ("A;3\nB;1,5\nC;2\n", NAMES),
         ("Capital\n\nrisk,amount\nA,3\nB,1.5\nC,2\nTotal,6.5\n", NAMES),
+        ("Details,Values\nrisk,amount\nA,3\nB,1.5\nC,2\n", NAMES),
         (",0\nA,3\nB,1.5\nC,2\n", NAMES),
         ("tenor,weight\n1,3\n2,1.5\n10,2\n", [1, 2, 10]),
         ("1,2,10\n3,1.5,2\n", [1, 2, 10]),

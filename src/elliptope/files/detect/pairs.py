@@ -6,9 +6,9 @@ import re
 import numpy as np
 
 from elliptope.core.labels import listing
-from elliptope.core.types import FloatArray
+from elliptope.core.types import BoolArray, FloatArray
 from elliptope.files.choices import Choices, find_names
-from elliptope.files.detect.names import NO_CORRELATION, SQUARE, TOTAL, names_correlation
+from elliptope.files.detect.names import CORRELATION, NO_CORRELATION, SQUARE, TOTAL, names_correlation
 from elliptope.files.sheet import NUMBER, WORD, Sheet
 from elliptope.files.table import Table
 
@@ -19,6 +19,8 @@ _HEADER = re.compile(
     r"(node|vertex|var|variable|region|roi)[ _]?[1aiu],\2[ _]?[2bjv]",
     re.IGNORECASE,
 )
+_STARS = re.compile("([*†]|ns)+")
+_STATISTIC = re.compile(f"{CORRELATION.pattern}|{NO_CORRELATION.pattern}", re.IGNORECASE)
 _LIMIT = re.compile(r"low|upp|high|\b(ci|se)\b|_(ci|se)", re.IGNORECASE)
 _VALUE = re.compile("coef(ficient)?|value|estimate|weight", re.IGNORECASE)
 
@@ -40,6 +42,7 @@ def find_pairs(sheet: Sheet) -> Table | None:
     sample = np.flatnonzero(is_number.any(axis=1) & (np.count_nonzero(kinds, axis=1) > 2))[:_SAMPLE_ROWS]
     worded = (kinds[sample] == WORD).any(axis=0) & (2 * is_number[sample].sum(axis=0) <= len(sample))
     texts = {k: [sheet.text(row, k) for row in sample.tolist()] for k in np.flatnonzero(worded).tolist()}
+    texts = {k: names for k, names in texts.items() if not _STARS.fullmatch("".join(names[1:]))}
 
     def likeness(columns: tuple[int, int]) -> tuple[bool, int, int]:
         """The columns of a pair share their names, and together tell the rows apart."""
@@ -54,32 +57,42 @@ def find_pairs(sheet: Sheet) -> Table | None:
     numeric = [k for k in np.flatnonzero(is_number[named].any(axis=0) & ~worded).tolist() if k not in labels]
     if not numeric:
         return None
-    start = top = int((named & is_number[:, numeric[-1]]).argmax())
-    while top and named[top - 1] and (top == start or not sheet.row_gaps[top]):
-        top -= 1
-    has_header = bool(heads_pairs(sheet, top, labels[0]) or kinds[top, numeric[-1]] == WORD)
-    below = np.arange(top + has_header, len(kinds))
+    header = _find_header(sheet, labels, numeric, named)
+    below = np.arange(int(named.argmax()) if header is None else header + 1, len(kinds))
     rows, others = below[named[below]], below[~named[below] & is_number[below, numeric[-1]]]
-    if has_header and len(rows) > 1 and all(sheet.text(rows[0], k)[:1] in "([-" for k in (*labels, numeric[-1])):
+    if header is None:  # What stands apart above the first value is a title.
+        first = (named & is_number[:, numeric[-1]]).argmax()
+        rows = rows[rows >= np.flatnonzero([True, *sheet.row_gaps[1 : first + 1]])[-1]]
+    elif len(rows) > 1 and all(sheet.text(rows[0], k)[:1] in "([-" for k in (*labels, numeric[-1])):
         rows = rows[1:]  # Units.
-    if (
-        not len(rows)
-        or (not has_header and 3 * is_number[rows, numeric[-1]].sum() < len(kinds) - 2)
-        or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others)
-    ):
+    too_few = 3 * is_number[rows, numeric[-1]].sum() < len(kinds) - 2 and header is None
+    if not len(rows) or too_few or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others[others > rows[0]]):
         return None
-    if (
-        len(numeric) > 1
-        and numeric[0] == 0
-        and (np.diff(sheet.numbers[rows, 0]) == 1).all()
-        and not sheet.numbers[rows[0], 0] % 1
-    ):
-        numeric = numeric[1:]  # It counts the rows.
-    table = Table(sheet, top if has_header else None, labels, rows, np.array(numeric))
+    counted = any(np.array_equal(sheet.numbers[rows, 0], start + np.arange(len(rows))) for start in (0, 1))
+    table = Table(
+        sheet,
+        header,
+        labels,
+        rows,
+        np.array(numeric[1:] if counted and numeric[0] == 0 and len(numeric) > 1 else numeric),
+    )
     if not texts:
-        return table if not is_number[:top, 2].any() and _numbered_pairs(sheet.numbers[rows], has_header) else None
+        is_list = not is_number[: rows[0], 2].any() and _numbered_pairs(sheet.numbers[rows], header is not None)
+        return table if is_list else None
     is_named = any(map(names_correlation, table.column_names() or []))
-    return table if likeness((labels[0], labels[1]))[0] or is_named or len(numeric) == 1 else None
+    return table if likeness((labels[0], labels[1]))[0] or is_named or len(table.columns) == 1 else None
+
+
+def _find_header(sheet: Sheet, labels: list[int], numeric: list[int], named: BoolArray) -> int | None:
+    """Return the nearest row above the values that has the usual names, or else the first that has words for them."""
+    first = int((named & (sheet.kinds[:, numeric[-1]] == NUMBER)).argmax())
+    rows = np.flatnonzero(
+        (sheet.kinds[:first, numeric[-1]] == WORD) & (named | (sheet.kinds[:, 0] == 0))[:first]
+    ).tolist()
+    usual = [row for row in rows if any(_STATISTIC.search(sheet.text(row, k)) for k in numeric)]
+    usual += [row for row in range(min(first + 1, 20)) if heads_pairs(sheet, row, labels[0])]
+    rows = [row for row in rows if named[row] and not sheet.row_gaps[row + 1 : rows[-1] + 1].any()]
+    return usual[-1] if usual else rows[0] if rows else None
 
 
 def _numbered_pairs(cells: FloatArray, has_header: bool) -> bool:

@@ -108,7 +108,7 @@ def _find_header(
     for row in range(heads[-1] + 1, first):
         cells = [sheet.text(row, k) for k in columns if sheet.kinds[row, k]]
         is_text = WORD in sheet.kinds[row, numeric] or not DASHES.isdisjoint(cells)
-        is_units = is_text and (len(columns) > 1 or cells[0][0] in "([%-")
+        is_units = is_text and (len(columns) > 1 or not re.search("[0-9]", cells[0]))
         # pandas gives the name of the index a row of its own.
         if _is_dated(sheet, row) or not (is_units or (not cells and (len(together) > 1 or _is_dated(sheet, row + 1)))):
             return heads, row

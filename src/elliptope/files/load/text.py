@@ -101,7 +101,9 @@ def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
     height = len(head) + (0 if body is None else len(body))
     width = max([0 if body is None else body.shape[1], *map(len, head)])
     rows = np.concatenate([kept, np.arange(len(head), height)])
-    sheet = Sheet.blank(path, rows, height, width, mark=mark, encoding=encoding, loose=delimiter == " " and not aligned)
+    sheet = Sheet.blank(
+        path, rows, range(width), (height, width), mark=mark, encoding=encoding, loose=delimiter == " " and not aligned
+    )
     if kept:
         cells = np.array([head[number] + [""] * (width - len(head[number])) for number in kept], object)
         filled = np.nonzero(cells)

@@ -168,13 +168,19 @@ def _as_sheet(path: Path, grid: Any, uncalculated: list[tuple[int, int]]) -> She
         lines.setdefault(row, [""] * width)[column] = UNCALCULATED
     numbers = sorted(lines)
     rows = [lines[number] for number in numbers]
-    cells = np.array(rows, object).reshape(len(rows), width)
+    columns = list(range(width))
+    if len(rows) * width > 2**20 and not any(row[width // 2] != "" for row in rows):  # A cell far to the right.
+        columns = sorted({column for row in rows for column, cell in enumerate(row) if cell != ""})
+        rows = [[row[column] for column in columns] for row in rows]
+    cells = np.array(rows, object).reshape(len(rows), len(columns))
     is_number = bytes(map({float, int}.__contains__, map(type, cells.flat)))
     rest = np.nonzero(~np.frombuffer(is_number, bool).reshape(cells.shape))
     filled = cells[rest] != ""
     texts = [cell if type(cell) is str else _cell_text(cell) for cell in cells[rest][filled]]
     marks = decimal_marks(texts[:2500])
-    sheet = Sheet.blank(path, numbers, height, width, name=grid.name, mark=marks.pop() if len(marks) == 1 else None)
+    sheet = Sheet.blank(
+        path, numbers, columns, (height, width), name=grid.name, mark=marks.pop() if len(marks) == 1 else None
+    )
     cells[rest] = np.nan
     sheet.fill_numbers(..., cells.astype(float))
     if texts:

@@ -150,7 +150,9 @@ def _only_matrix(sheets: list[Sheet], choices: Choices) -> Square | Table:
                 table = coefficient_rows(find_table(sheet, totals=False))
                 require_variables(len(table.columns), sheet.place)
                 square = find_square(table, choices)
-                found += [(square.table, square)] * (len(sheets) == 1 or len(square.across) > 1)
+                found += [(square.table, square)] * (
+                    len(square.across) > 1 or (len(sheets) == 1 and len(sheet.rows) <= 2)
+                )
             except InputError as error:
                 faults.append((int((sheet.kinds == NUMBER).sum()), error))
     if len(found) > 1:
