@@ -28,6 +28,11 @@ OBSERVATIONS = {
     "subjects": (table("Subject,A,B,C", [507, 103, 811, 103]), NAMES, [507, 103, 811, 103]),
     "pandas index": (table(",A,B,C", [5, 3, 8, 1]), NAMES, [5, 3, 8, 1]),
     "R row names": (table('"A","B","C"', ['"1"', '"2"', '"3"', '"4"']), NAMES, [1, 2, 3, 4]),
+    "R row names and a factor": (
+        '"","A","B","C","kind"\n' + "".join(f'"{k + 1}",{row},"x"\n' for k, row in enumerate(ROWS)),
+        NAMES,
+        [1, 2, 3, 4],
+    ),
     "tenors": (table("1,2,10"), [1, 2, 10], COUNTED),
     "tenors and dates": (table("Date,0.1,2,10", DATES), [0.1, 2, 10], STAMPS),
     "mixed tenors": (table("1,2,10+"), ["1", "2", "10+"], COUNTED),

@@ -59,8 +59,11 @@ def find_table(sheet: Sheet, header: int | None = None, *, totals: bool = True) 
     used[labels] = False
     if not len(columns := np.flatnonzero(used)):
         raise sheet.error(f"no column holds mostly numbers. Check the file, or {RANGE_REMEDY}.")
+    edge = min([*labels, columns[0]])
     for k in columns[: 5 if heads else 0].tolist():
-        if len(columns) > 1 and _is_index(sheet.text(heads[-1], k), sheet.numbers[below, k], k == columns[0], labels):
+        if len(columns) > 1 and _is_index(
+            sheet.text(heads[-1], k), sheet.numbers[below, k], k == columns[0], k == edge
+        ):
             labels, columns = sorted([*labels, k]), columns[columns != k]
     return Table(sheet, heads[-1] if heads else None, labels, np.arange(first, last + 1), columns, tuple(heads[:-1]))
 
@@ -194,12 +197,12 @@ def _refuse_second_table(
         raise sheet.error(f"it holds {len(parts)} tables: {ranges}. Keep one, or {RANGE_REMEDY}.")
 
 
-def _is_index(name: str, values: FloatArray, is_first: bool, labels: list[int]) -> bool:
+def _is_index(name: str, values: FloatArray, is_first: bool, at_edge: bool) -> bool:
     """Whether a column of numbers identifies, counts or dates the rows, by its name and its values."""
     if not (IDENTIFIER.fullmatch(name) or (is_first and (TIME.fullmatch(name) or COUNTER.fullmatch(name)))):
         return False
     if not name:
-        return is_first and not labels
+        return at_edge
     whole, rising, falling = (values == values.round()).all(), values[1:] > values[:-1], values[1:] < values[:-1]
     if IDENTIFIER.fullmatch(name):
         return bool(whole)

@@ -1,11 +1,15 @@
 """Write rows to CSV, TSV or xlsx files, in which numbers keep every digit and text stays text."""
 
 import functools
+import gc
 import math
 import numbers
 import re
+import traceback
+import warnings
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -147,17 +151,20 @@ def _worksheet(path: Path) -> Iterator[Any]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    with TemporaryDirectory(prefix=".elliptope-", dir=path.parent, ignore_cleanup_errors=True) as scratch:
+    with TemporaryDirectory(prefix=".elliptope-", dir=path.parent) as scratch:
         book = Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         try:
-            yield book.add_worksheet()
+            yield weakref.proxy(book.add_worksheet())
             book.close()
-        except FileCreateError as error:
-            raise error.args[0] from error
-        except Exception:  # Closing frees the scratch file, but takes too long to do after Ctrl-C.
-            with suppress(FileCreateError):
-                book.close()
-            raise
+        except BaseException as error:
+            # XlsxWriter cannot abandon a workbook. Its scratch files close once nothing refers to it.
+            cause = error.args[0] if isinstance(error, FileCreateError) else error
+            with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+                for each in (error, cause):
+                    traceback.clear_frames(each.__traceback__)
+                del book
+                gc.collect()
+            raise cause from None
 
 
 def write_table(frame: Frame, path: FilePath) -> None:
