@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import fft, special
 
-from elliptope.core.types import FloatArray
+from elliptope.core.types import BoolArray, FloatArray
 
 _FALSE_ALARM = 1e-3
 
@@ -20,8 +20,8 @@ class Spectra:
 
     @classmethod
     def of(cls, columns: FloatArray) -> "Spectra":
-        waves = fft.rfft(columns.T, norm="ortho")
-        return cls(np.ascontiguousarray(waves).view(np.float64), len(columns))
+        waves = fft.rfft(columns.mT, norm="ortho")
+        return cls(np.ascontiguousarray(waves).view(np.float64), columns.shape[-2])
 
     def residuals(self, precision: FloatArray) -> "Spectra":
         """Return the spectra of what is left of each column after regression on the others."""
@@ -42,7 +42,7 @@ class Spectra:
     def _autocorrelations(self) -> FloatArray:
         """Each column's circular autocorrelations, from lag 1 to n/4. Single precision is ample for a test."""
         spectrum = self.power.astype(np.complex64)
-        return np.asarray(fft.irfft(spectrum, self.n, norm="forward")[:, 1 : max(self.n // 4, 1) + 1])
+        return np.asarray(fft.irfft(spectrum, self.n, norm="forward")[..., 1 : max(self.n // 4, 1) + 1])
 
     def lag_one(self) -> float:
         """Return the median over the columns of the autocorrelation at lag one."""
@@ -50,15 +50,19 @@ class Spectra:
 
     def is_autocorrelated(self, correlation: FloatArray) -> bool:
         """Whether independence is rejected at some lag up to n/4, for one column or for the columns' mean."""
-        n, (dim, lags) = self.n, self._autocorrelations.shape
+        return bool(self.rejections(correlation))
+
+    def rejections(self, correlation: FloatArray) -> BoolArray:
+        """Apply that test to each table, for the spectra of a stack."""
+        n, (dim, lags) = self.n, self._autocorrelations.shape[-2:]
         # Under independence an autocorrelation has mean -1/(n - 1) and a variance just below 1/n,
         # and those of two columns are correlated as the square of the columns' own correlation.
         excess = self._autocorrelations + 1 / (n - 1)
-        pooled = np.abs(excess.sum(axis=0)) * (math.sqrt(n) / np.linalg.norm(correlation))
-        largest = np.abs(excess).max(axis=0) * math.sqrt(n)
+        pooled = np.abs(excess.sum(axis=-2)) * (math.sqrt(n) / np.linalg.matrix_norm(correlation)[..., None])
+        largest = np.abs(excess).max(axis=-2) * math.sqrt(n)
         # Lag k gets a share of the false alarms that falls as 1/k², since short lags matter most.
         levels = _FALSE_ALARM / 4 / (np.arange(1, lags + 1) * np.arange(2.0, lags + 2))
-        return bool((special.ndtr(-pooled) < levels).any() or (special.ndtr(-largest) < levels / dim).any())
+        return np.asarray(((special.ndtr(-pooled) < levels) | (special.ndtr(-largest) < levels / dim)).any(axis=-1))
 
     def null_variance(self) -> FloatArray:
         """Return the variance of each correlation when the phases are random: Bartlett's sum over all lags."""
@@ -92,4 +96,4 @@ class Spectra:
 
 
 def _power(waves: FloatArray) -> FloatArray:
-    return np.square(waves[:, ::2]) + np.square(waves[:, 1::2])
+    return np.square(waves[..., ::2]) + np.square(waves[..., 1::2])

@@ -1,1 +1,1 @@
-"""Maximum likelihood for correlations when the variances are known."""
+"""Estimate correlations from tables of observations."""

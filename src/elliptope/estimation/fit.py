@@ -1,96 +1,147 @@
-"""Maximum likelihood estimates of a correlation matrix when the variances are known."""
+"""Estimate a correlation matrix from observations, or from their moments."""
 
-import math
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from elliptope.core.checks import as_flag
-from elliptope.core.errors import ConvergenceError, ElliptopeError, InputError
-from elliptope.core.labels import with_labels
-from elliptope.core.types import HostNumbers, Kind, VectorLike
-from elliptope.estimation.gaussian.search import Search
-from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LOG_DET, STEPS
-from elliptope.estimation.moments import Moments, as_moments, off_scale, refusal, require_rows
-from elliptope.estimation.observations import score_moments, standardised_moments
+from elliptope.core.checks import as_flag, as_real
+from elliptope.core.errors import InputError
+from elliptope.core.types import BoolArray, HostNumbers, Kind, VectorLike
+from elliptope.estimation.model import Estimator, Model
+from elliptope.estimation.moments import Moments, as_moments, require_rows
+from elliptope.estimation.observations import Tables
 from elliptope.estimation.result import FitResult
-from elliptope.runtime.devices import like, to_numpy
-from elliptope.runtime.memory import require_memory
+from elliptope.estimation.stack import fit_matrices, fit_tables
+from elliptope.graphs.adjacency import GraphLike, aligned_adjacency
+from elliptope.runtime.devices import to_numpy
 
 OnFailure: TypeAlias = Literal["raise", "nan"]
+Family: TypeAlias = Literal["gaussian", "t"]
+Method: TypeAlias = Literal["scores", "likelihood"]
 
 
 def fit(
     data: Kind | HostNumbers,
     *,
-    mean: float | VectorLike,
-    sd: float | VectorLike,
+    mean: float | VectorLike | None = None,
+    sd: float | VectorLike | None = None,
+    graph: GraphLike | None = None,
+    precision: bool = False,
+    shrinkage: bool | float | None = None,
     on_failure: OnFailure = "raise",
     check_scale: bool = True,
 ) -> FitResult[Kind]:
-    """Estimate the correlations of Gaussian data whose means and standard deviations are known.
+    """Estimate correlations by Gaussian maximum likelihood, from every row of a table that may have gaps.
 
-    This is `fit_moments` on S = Σxx'/n, where x = (row - mean) / sd. It is more precise than the
-    sample correlation: for two variables, the variance is smaller by the factor 1 + ρ².
+    For a complete table with no options, this is Pearson's matrix. Gaps may depend on the values that
+    are present in their row, but not on those that are missing.
 
     Parameters
     ----------
     data : array_like or DataFrame, shape (..., n, p)
-        One observation in each row, with none missing.
-    mean, sd : float, array_like, Series or mapping
-        One number for all columns, or one for each. If they are not known, use `fit_copula`.
+        One observation in each row, with NaN for a gap. Booleans and ordered categoricals count as 0, 1, ...
+    mean, sd : float, array_like, Series or mapping, optional
+        Values that are known in advance: one number for all columns, or one for each. A known sd makes the
+        estimate more precise. For two variables, it divides the variance by 1 + ρ².
+    graph : networkx.Graph or symmetric 0/1 matrix, optional
+        Entries off the graph are exactly zero.
+    precision : bool
+        Put the graph's zeros in the inverse of the matrix instead. The sd must then be left to be estimated.
+    shrinkage : bool or float, optional
+        True shrinks the eigenvalues by amounts that the data choose, a number is a weight on the identity, and
+        False forbids both. By default, the fit shrinks only if the rows are too few for a maximum to exist.
     on_failure, check_scale
-        As in `fit_moments`.
+        As in `fit_moments`. The scale is checked only against a given sd.
+
+    References
+    ----------
+    Dempster, Laird and Rubin (1977), Journal of the Royal Statistical Society B 39, 1-38.
+    Ledoit and Wolf (2022), Quadratic shrinkage for large covariance matrices, Bernoulli 28, 1519-1547.
 
     Examples
     --------
     >>> import numpy as np, elliptope as el
     >>> data = np.random.default_rng(1).multivariate_normal([5, 0], [[4, 1.2], [1.2, 1]], size=500)
-    >>> result = el.fit(data, mean=[5, 0], sd=[2, 1])
-    >>> bool(abs(result.matrix[0, 1] - 0.6) < 3 * result.stderr[0, 1]), result.proven_global
-    (True, True)
+    >>> data[data[:, 0] > 6, 1] = np.nan
+    >>> low, high = el.fit(data).interval()
+    >>> bool(low[0, 1] < 0.6 < high[0, 1])
+    True
     """
-    lenient = _is_lenient(on_failure)
-    return _fit(standardised_moments(to_numpy(data), mean, sd, lenient=lenient), data, lenient, check_scale)
+    lenient, tables = _is_lenient(on_failure), Tables.read(to_numpy(data))
+    model = Model(
+        "gaussian",
+        tables.per_variable(mean, "mean"),
+        tables.per_variable(sd, "sd"),
+        *_constraints(graph, precision, shrinkage, tables.moments),
+        as_flag(check_scale, "check_scale"),
+    )
+    if model.precision and sd is not None:
+        raise InputError("precision=True cannot be combined with a known sd. Leave sd out, to have it estimated.")
+    return FitResult._of(fit_tables(tables, model, lenient), data)
 
 
 def fit_copula(
-    data: Kind | HostNumbers, *, on_failure: OnFailure = "raise", check_scale: bool = True
+    data: Kind | HostNumbers,
+    *,
+    family: Family = "gaussian",
+    method: Method = "scores",
+    graph: GraphLike | None = None,
+    precision: bool = False,
+    shrinkage: bool | float | None = None,
+    on_failure: OnFailure = "raise",
 ) -> FitResult[Kind]:
-    """Fit a Gaussian copula exactly, by maximum pseudo-likelihood.
+    """Estimate the correlations behind any margins: continuous, rounded, ordinal, binary, counts or many zeros.
 
-    This is `fit_moments` on the normal scores Φ⁻¹(rank / (n + 1)), which are not rescaled. Tied
-    values get their average rank. The standard errors, (1 - r²)/√(n Sᵢᵢ Sⱼⱼ), allow for the ranking.
+    Each column is taken to be a rising function of a normal variable, and only its ranks are used. Without
+    ties, the estimate is the correlation of the normal scores Φ⁻¹(rank / (n + 1)). With ties, it is the
+    correlation that would give the scores theirs, which is as precise as a polychoric or polyserial one.
 
     Parameters
     ----------
     data : array_like or DataFrame, shape (..., n, p)
-        One observation in each row, with none missing. The margins may have any continuous laws.
+        One observation in each row, with NaN for a gap. Columns may be booleans or ordered categoricals.
+    family : {"gaussian", "t"}
+        Student's t copula lets extremes come together, and gives its degrees of freedom as `df`. It needs
+        more rows than columns, and margins with few ties.
+    method : {"scores", "likelihood"}
+        The second is the exact maximum of the Gaussian pseudo-likelihood, for complete continuous data. It
+        overstates correlations in short tables.
+    graph, precision, shrinkage
+        As in `fit`.
     on_failure
         As in `fit_moments`.
-    check_scale : bool
-        Refuse a column whose ties would inflate its correlations: they may take away a share 4/√n
-        of the variance of its scores, always 5% and never more than half.
 
     References
     ----------
+    Klaassen and Wellner (1997), Bernoulli 3, 55-77.
     Genest, Ghoudi and Rivest (1995), Biometrika 82, 543-552.
-    Segers, van den Akker and Werker (2014), Annals of Statistics 42, 1911-1940.
 
     Examples
     --------
     >>> import numpy as np, elliptope as el
-    >>> data = np.random.default_rng(1).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], size=500)
-    >>> np.array_equal(el.fit_copula(np.exp(data)).matrix, el.fit_copula(data).matrix)
-    True
+    >>> data = np.random.default_rng(1).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], size=5000)
+    >>> print(el.fit_copula(data > [0, 1]).matrix[0, 1].round(1), np.corrcoef((data > [0, 1]).T)[0, 1].round(1))
+    0.6 0.3
     """
-    lenient = _is_lenient(on_failure)
-    moments = score_moments(to_numpy(data), check_scale=as_flag(check_scale, "check_scale"), lenient=lenient)
-    return _fit(moments, data, lenient, check_scale=False, from_ranks=True)
+    lenient, tables = _is_lenient(on_failure), Tables.read(to_numpy(data))
+    _choose(family, "family", ("gaussian", "t"))
+    _choose(method, "method", ("scores", "likelihood"))
+    estimator: Estimator = "t" if family == "t" else method
+    model = Model(estimator, None, None, *_constraints(graph, precision, shrinkage, tables.moments), check_scale=False)
+    if method == "likelihood" and (family == "t" or model.edges is not None or model.shrinkage):
+        raise InputError(
+            'method="likelihood" cannot be combined with family="t", a graph or shrinkage. Use the default method.'
+        )
+    return FitResult._of(fit_tables(tables, model, lenient), data)
 
 
 def fit_moments(
-    moments: Kind | HostNumbers, n: int, *, on_failure: OnFailure = "raise", check_scale: bool = True
+    moments: Kind | HostNumbers,
+    n: int,
+    *,
+    graph: GraphLike | None = None,
+    on_failure: OnFailure = "raise",
+    check_scale: bool = True,
 ) -> FitResult[Kind]:
     """Return the correlation matrix R that maximises -(n/2)(p log 2π + log det R + tr(R⁻¹S)).
 
@@ -106,6 +157,8 @@ def fit_moments(
         fitted on its device, in double precision.
     n : int
         The number of observations.
+    graph : networkx.Graph or symmetric 0/1 matrix, optional
+        Entries off the graph are exactly zero. That fit runs on the CPU.
     on_failure : {"raise", "nan"}
         Whether a faulty input in a stack raises, with its index, or gives NaN.
     check_scale : bool
@@ -134,53 +187,35 @@ def fit_moments(
     """
     lenient = _is_lenient(on_failure)
     checked = as_moments(to_numpy(moments), n, lenient=lenient)
-    require_rows(checked.n, checked.stack.shape[-1])
-    return _fit(checked, moments, lenient, check_scale)
+    dim = checked.stack.shape[-1]
+    require_rows(checked.n, dim)
+    model = Model(sd=np.ones(dim), edges=_edges(graph, checked), check_scale=check_scale)
+    return FitResult._of(fit_matrices(checked, model, lenient, moments), moments)
+
+
+def _choose(value: object, name: str, choices: tuple[str, str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be {choices[0]!r} or {choices[1]!r}, got {value!r}.")
 
 
 def _is_lenient(on_failure: object) -> bool:
-    if not isinstance(on_failure, str) or on_failure not in ("raise", "nan"):
-        raise InputError(f"on_failure must be 'raise' or 'nan', got {on_failure!r}.")
+    _choose(on_failure, "on_failure", ("raise", "nan"))
     return on_failure == "nan"
 
 
-def _fit(moments: Moments, model: object, lenient: bool, check_scale: bool, from_ranks: bool = False) -> FitResult[Any]:
-    """Fit checked moments, and return arrays of the same library as `model`."""
-    stack, shape, dim = moments.stack, moments.shape, moments.stack.shape[-1]
-    if (off := off_scale(moments, check_scale)).any():
-        if not lenient:
-            raise _failure(moments, int(np.argmax(off)) // dim, check_scale, None)
-        # The search passes over singular moments.
-        stack = np.where(off[..., None].any(axis=1, keepdims=True), 0.0, stack)
-    require_memory(3 * stack.nbytes + 20 * stack.itemsize * dim**2, "This fit", "Fit less at a time.")
-    found = Search(stack, None if shape else model)
-
-    matrices, outcomes = found.matrices, found.outcomes
-    divergences = outcomes[:, DIVERGENCE]
-    if (failed := np.isnan(divergences)).any():
-        if not lenient:
-            index = int(np.argmax(failed))
-            raise _failure(moments, index, check_scale, matrices[index])
-        matrices[failed], outcomes[failed, STEPS] = math.nan, 0
-    matrices = matrices.reshape(*shape, dim, dim)
-    logliks = -moments.n / 2 * (divergences + outcomes[:, LOG_DET] + dim * (1 + math.log(2 * math.pi)))
-    fields: list[Any] = [logliks, found.proven, outcomes[:, STEPS].astype(np.int64)]
-    loglik, proven, steps = (like(values.reshape(shape), model) if shape else values.item() for values in fields)
-    return FitResult(
-        matrix=like(with_labels(matrices, moments.labels), model),
-        loglik=loglik,
-        proven_global=proven,
-        iterations=steps,
-        n=moments.n,
-        _estimates=matrices.copy(),
-        _moments=moments,
-        _from_ranks=from_ranks,
-    )
+def _edges(graph: GraphLike | None, moments: Moments) -> BoolArray | None:
+    return None if graph is None else aligned_adjacency(graph, moments.stack.shape[-1], moments.labels)
 
 
-def _failure(moments: Moments, index: int, check_scale: bool, last_iterate: Any) -> ElliptopeError:
-    return refusal(moments, index, check_scale) or ConvergenceError(
-        f"No maximum was reached for {moments.where(index)}, which is close to singular or far off scale. "
-        "Drop a variable that others nearly determine, or check the scale.",
-        last_iterate,
-    )
+def _constraints(
+    graph: GraphLike | None, precision: bool, shrinkage: Any, moments: Moments
+) -> tuple[BoolArray | None, bool, bool | float | None]:
+    if as_flag(precision, "precision") and graph is None:
+        raise InputError("precision=True puts a graph's zeros in the inverse, so it needs a graph.")
+    if isinstance(shrinkage, bool | np.bool_):
+        shrinkage = bool(shrinkage)
+    elif shrinkage is not None:
+        if isinstance(shrinkage, str) or not 0 <= as_real(shrinkage, "shrinkage") <= 1:
+            raise InputError(f"shrinkage must be True, False or a weight from 0 to 1, got {shrinkage!r}.")
+        shrinkage = float(shrinkage) or False
+    return _edges(graph, moments), bool(precision), shrinkage

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from elliptope.core.checks import as_count, as_flag
-from elliptope.core.errors import InputError
+from elliptope.core.errors import ConvergenceError, InputError
 from elliptope.core.labels import name_variables, split_matrix
 from elliptope.core.linalg.arrays import cholesky
 from elliptope.core.matrices import ROUNDING, eigenvalue_noise, require_finite, symmetrised, unit_diagonal
@@ -55,11 +55,11 @@ def as_moments(moments: Any, n: Any, *, stack: bool = True, lenient: bool = Fals
     return Moments(values.reshape(-1, *values.shape[-2:]), count, labels, values.shape[:-2])
 
 
-def require_rows(n: int, dim: int, *, spare: int = 0) -> None:
-    """Refuse fewer than `dim + spare` observations."""
-    if n < dim + spare:
+def require_rows(n: int, dim: int) -> None:
+    """Refuse fewer than `dim` observations."""
+    if n < dim:
         raise InputError(
-            f"{dim} variables need at least {dim + spare} rows (observations), but there are {n}. "
+            f"{dim} variables need at least {dim} rows (observations), but there are {n}. "
             "Put one observation in each row and one variable in each column, add rows, or drop columns."
         )
 
@@ -77,8 +77,8 @@ def off_scale(moments: Moments, check_scale: bool) -> BoolArray:
     return off
 
 
-def refusal(moments: Moments, index: int, check_scale: bool) -> InputError | None:
-    """Return the error for one matrix of the stack, or None if it has a maximum likelihood estimate."""
+def wrong_scale(moments: Moments, index: int, check_scale: bool) -> InputError | None:
+    """Return the error for one matrix of the stack, if variables of variance 1 would not give it."""
     matrix, name = moments.stack[index], moments.where(index)
     diagonal = matrix.diagonal()
     if not np.isfinite(matrix).all():
@@ -90,16 +90,42 @@ def refusal(moments: Moments, index: int, check_scale: bool) -> InputError | Non
             "and must be positive. Drop that variable if it is constant."
         )
     off = off_scale(Moments(matrix[None], moments.n), check_scale)[0]
-    if off.any():
-        return InputError(_wrong_scale(moments, name, diagonal, off, check_scale))
+    if not off.any():
+        return None
+    remedy = "Give the true mean and sd, or leave them out to have them estimated."
+    if moments.name == "moments":
+        remedy = "Standardise the variables, and divide the sums of products by n."
+    if check_scale:
+        remedy += " If the scale is right, pass check_scale=False (--no-check-scale)."
+    return InputError(
+        f"The scale of {name} is wrong: standardised variables have a mean square near 1, but that of "
+        f"{name_variables(moments.labels, np.flatnonzero(off))} is {diagonal[off][0]:.4g}"
+        f"{' for the first' * bool(off.sum() > 1)}. {remedy}"
+    )
+
+
+def refusal(moments: Moments, index: int, check_scale: bool) -> InputError | None:
+    """Return the error for one matrix of the stack, or None if it has a maximum likelihood estimate."""
+    if error := wrong_scale(moments, index, check_scale):
+        return error
+    matrix, name = moments.stack[index], moments.where(index)
     with np.errstate(over="ignore"):
         correlation = np.clip(unit_diagonal(matrix), -1e100, 1e100)
-    if _independent(correlation):
+    if is_independent(correlation):
         return None
     eigenvalues = np.linalg.eigvalsh(correlation)
     if eigenvalues[0] < -COLLINEAR - eigenvalue_noise(len(matrix), eigenvalues[-1]):
         return indefinite(matrix, name)
-    return InputError(_collinear(correlation, name, moments.labels))
+    cause = dependence(correlation, moments.labels)
+    return InputError(f"In {name}, {cause}, so the moments are singular. Drop one of them.")
+
+
+def unreached(name: str, last_iterate: FloatArray | None = None) -> ConvergenceError:
+    return ConvergenceError(
+        f"No maximum was reached for {name}, which is close to singular or far off scale. "
+        "Drop a variable that others nearly determine, or check the scale.",
+        last_iterate,
+    )
 
 
 def indefinite(matrix: FloatArray, name: str) -> InputError:
@@ -109,37 +135,23 @@ def indefinite(matrix: FloatArray, name: str) -> InputError:
     )
 
 
-def _wrong_scale(moments: Moments, name: str, diagonal: FloatArray, off: BoolArray, check_scale: bool) -> str:
-    remedy = "Give the true mean and sd, or fit a copula, which needs neither."
-    if moments.name == "moments":
-        remedy = "Standardise the variables, and divide the sums of products by n."
-    if check_scale:
-        remedy += " If the scale is right, pass check_scale=False (--no-check-scale)."
-    return (
-        f"The scale of {name} is wrong: standardised variables have a mean square near 1, but that of "
-        f"{name_variables(moments.labels, np.flatnonzero(off))} is {diagonal[off][0]:.4g}"
-        f"{' for the first' * bool(off.sum() > 1)}. {remedy}"
-    )
-
-
-def _independent(correlation: FloatArray) -> bool:
+def is_independent(correlation: FloatArray) -> bool:
+    """Whether no variable is a linear combination of others."""
     factor = cholesky(np, correlation)
     return factor is not None and bool(factor.diagonal().min() > math.sqrt(COLLINEAR))
 
 
-def _collinear(correlation: FloatArray, name: str, labels: Labels | None) -> str:
+def dependence(correlation: FloatArray, labels: Labels | None) -> str:
     """Name the first variable that earlier ones determine, and those."""
     good, bad = 1, len(correlation)
     while bad - good > 1:
         middle = (good + bad) // 2
-        good, bad = (middle, bad) if _independent(correlation[:middle, :middle]) else (good, middle)
+        good, bad = (middle, bad) if is_independent(correlation[:middle, :middle]) else (good, middle)
     weights = np.abs(np.linalg.solve(correlation[:good, :good], correlation[:good, good]))
     others = np.flatnonzero(weights > 1e-5 * weights.max())
     relation = "duplicates" if len(others) == 1 else "is a linear combination of"
-    return (
-        f"In {name}, variable {name_variables(labels, [good])} {relation} {name_variables(labels, others)}"
-        f"{', up to scale' * (len(others) == 1)}, so the moments are singular. Drop one of them."
-    )
+    names = name_variables(labels, [good]), name_variables(labels, others)
+    return f"variable {names[0]} {relation} {names[1]}{', up to scale' * (len(others) == 1)}"
 
 
 def single_moments(moments: Any, n: Any, check_scale: bool) -> Moments:

@@ -1,24 +1,26 @@
-"""The result of a fit, and its standard errors."""
+"""The result of a fit, with its standard errors and intervals."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, cast
+from typing import Any, Generic, cast
 
 import numpy as np
 
+from elliptope.core.checks import as_flag, as_real
+from elliptope.core.errors import InputError
 from elliptope.core.labels import with_labels
 from elliptope.core.matrices import unit_diagonal
-from elliptope.core.stacks import map_stack
-from elliptope.core.types import BoolArray, FloatArray, IntArray, Kind
-from elliptope.estimation.moments import Moments
+from elliptope.core.types import BoolArray, FloatArray, IntArray, Kind, Series
+from elliptope.estimation.model import Spread
+from elliptope.estimation.stack import Fits
 from elliptope.runtime.devices import like
-from elliptope.runtime.progress import progress
-from elliptope.runtime.threads import run_tasks
+
+_FISHERS_LOSS = 3  # The variance of atanh(r) is 1/(n - 3).
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FitResult(Generic[Kind]):
-    """A maximum likelihood estimate. For a stack of inputs, every field but `n` is stacked.
+    """An estimate of a correlation matrix. For a stack of inputs, every number but `n` is stacked.
 
     Matrices are DataFrames for labelled input, and arrays of the input's library otherwise.
     """
@@ -26,66 +28,179 @@ class FitResult(Generic[Kind]):
     matrix: Kind
     """The estimated correlation matrix."""
     loglik: float | FloatArray
-    """The Gaussian log-likelihood of the standardised data, or of the normal scores."""
+    """The log-likelihood of the data. If `sd` was given, that of the standardised data. For a copula, that of the
+    normal scores, so that the two families can be compared."""
     proven_global: bool | BoolArray
-    """Whether no correlation matrix is more likely. If False, this is the best local maximum that was found."""
+    """Whether this is a maximum of the likelihood, and it is proven that no other matrix is more likely."""
     iterations: int | IntArray
-    """The steps of the climb that reached `matrix`."""
+    """The steps that reached `matrix`, or 0 if a formula gave it."""
     n: int
-    """The number of observations."""
-    _estimates: FloatArray = field(repr=False)
-    """A copy, since the caller may write to `matrix` before asking for `stderr`."""
-    _moments: Moments = field(repr=False)
-    _from_ranks: bool = field(repr=False)
+    """The number of rows that hold any value. For a stack, the number of rows."""
+    shrinkage: float | FloatArray
+    """The weight on the identity, or how far nonlinear shrinkage moved the matrix as a share of that distance."""
+    repair: float | FloatArray
+    """The largest change to an entry that was needed to make the estimate positive definite."""
+    df: float | FloatArray | None
+    """The degrees of freedom of a t copula, from 1 to 200."""
+    notes: tuple[str, ...]
+    """In words, whatever was shrunk, repaired or filled in without being asked for."""
+    _fits: Fits = field(repr=False)
+    """It has its own matrices, since the caller may write to `matrix` before asking for `stderr`."""
+
+    @classmethod
+    def _of(cls, fits: Fits, given: object) -> "FitResult[Any]":
+        """Dress fits as arrays of the same library as `given`."""
+        moments, apart, shape = fits.moments, fits.apart, fits.moments.shape
+
+        def stacked(values: Any) -> Any:
+            return like(values.reshape(shape), given) if shape else values.item()
+
+        def gathered(name: str, default: float) -> Any:
+            if not shape:
+                return getattr(apart[0], name) if apart else default
+            values = np.full(len(fits.matrices), default)
+            values[list(apart)] = [getattr(estimate, name) for estimate in apart.values()]
+            return stacked(values)
+
+        matrices = fits.matrices.reshape(shape + fits.matrices.shape[1:]).copy()
+        return FitResult(
+            matrix=like(with_labels(matrices, moments.labels), given),
+            loglik=stacked(fits.logliks),
+            proven_global=stacked(fits.proven),
+            iterations=stacked(fits.steps),
+            n=apart[0].n if apart and not shape else moments.n,
+            shrinkage=gathered("shrinkage", 0.0),
+            repair=gathered("repair", 0.0),
+            df=gathered("df", np.nan) if fits.model.estimator == "t" else None,
+            notes=tuple(
+                f"{moments.where(index)}: " * bool(shape) + note for index in apart for note in apart[index].notes
+            ),
+            _fits=fits,
+        )
+
+    def interval(self, level: float = 0.95, *, autocorrelation: bool = True) -> tuple[Kind, Kind]:
+        """Return the lower and the upper ends of a confidence interval for each entry, built on Fisher's scale.
+
+        The intervals allow for ties, gaps and short tables, and for autocorrelation and heavy tails where the rows
+        clearly show them. Pass ``autocorrelation=False`` if the order of the rows means nothing.
+
+        Raises
+        ------
+        InputError
+            If the estimate was shrunk. In a stack, such an estimate gets NaN instead.
+        """
+        from scipy.special import ndtri
+
+        if not 0 < as_real(level, "level") < 1:
+            raise InputError(f"level must lie between 0 and 1, such as 0.95, got {level:g}.")
+        if not self._fits.moments.shape and self.shrinkage:
+            raise InputError(
+                "A shrunk estimate has no interval: it is biased on purpose, by an amount that the data cannot tell. "
+                "For intervals, fit without shrinkage, and with more rows than variables."
+            )
+        spread = self._spread if as_flag(autocorrelation, "autocorrelation") else self._find_spread(False)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variances = spread.unit / np.maximum(spread.rows - _FISHERS_LOSS, 0) + np.square(spread.drag)
+            reach = np.where(spread.unit == 0, 0, ndtri((1 + level) / 2) * np.sqrt(variances))
+            middle = np.arctanh(spread.centre) + spread.drag
+            low, high = (np.tanh(middle + sign * reach) for sign in (-1, 1))
+        # A repair can move an entry out of its interval, which then stretches to hold it.
+        ends = np.minimum(low, self._fits.matrices), np.maximum(high, self._fits.matrices)
+        low, high = (self._dress(np.where(np.abs(spread.centre) == 1, 1.0, end)) for end in ends)
+        return low, high
 
     @cached_property
     def stderr(self) -> Kind:
-        """Asymptotic standard errors of the entries, computed on first use at a cost of p⁴ flops (p² for a copula)."""
-        matrices = self._estimates
-        if self._from_ranks:
-            # The variances of the scores tend to 1. While they fall short, the fit magnifies their correlations.
-            variances = self._moments.stack.diagonal(axis1=1, axis2=2).reshape(*matrices.shape[:-1], 1)
-            return self._dress((1 - matrices**2) / np.sqrt(self.n * variances * variances.mT))
-        return self._dress(np.sqrt(map_stack(_unit_variances, matrices, matrices.shape[-2:]) / self.n))
+        """Large-sample standard errors: NaN for a shrunk estimate, and infinite for a pair never observed together.
+
+        They are computed on first use. With known variances or a graph they can cost far more than the fit.
+        """
+        spread = self._spread
+        with np.errstate(divide="ignore", invalid="ignore"):
+            errors = (1 - spread.centre**2) * np.sqrt(spread.unit / spread.rows)
+        return self._dress(np.where(spread.unit == 0, 0 * spread.centre, errors))
+
+    @property
+    def widened(self) -> tuple[str, ...]:
+        """What the standard errors and intervals were widened for: "autocorrelation", "heavy tails", or neither."""
+        return self._spread.widened
+
+    @property
+    def overlap(self) -> Kind:
+        """The number of rows that hold each pair, and on the diagonal, each variable."""
+        counts = np.full(self._fits.matrices.shape, self._fits.moments.n)
+        for index, estimate in self._fits.apart.items():
+            counts[index] = estimate.n if estimate.overlap is None else estimate.overlap
+        return self._dress(counts)
 
     @property
     def moments(self) -> Kind:
-        """The matrix S = Σxx'/n that was fitted."""
-        return self._dress(self._moments.stack.copy())
+        """S = Σxx'/n, for the standardised values or the scores x. With gaps, its expected value."""
+        return self._dress(self._fits.moments.stack.copy())
 
     @property
     def sample_correlation(self) -> Kind:
-        """S scaled to a unit diagonal: the usual estimate, which makes no use of the known variances."""
+        """S scaled to a unit diagonal: the usual estimate, before known variances, ties, a graph or shrinkage."""
         with np.errstate(all="ignore"):
-            return self._dress(unit_diagonal(self._moments.stack))
+            return self._dress(unit_diagonal(self._fits.moments.stack))
 
-    def _dress(self, values: FloatArray) -> Kind:
-        values = values.reshape(self._moments.shape + values.shape[-2:])
-        return cast(Kind, like(with_labels(values, self._moments.labels), self.matrix))
+    @property
+    def mean(self) -> FloatArray | Series | None:
+        """The given or estimated means. None for a copula or for moments."""
+        return self._vector(self._margins(0, "mean"))
 
+    @property
+    def sd(self) -> FloatArray | Series | None:
+        """The given or estimated standard deviations, with the divisor n. None for a copula or for moments."""
+        return self._vector(self._margins(1, "sd"))
 
-def _unit_variances(stack: FloatArray) -> FloatArray:
-    """Return the inverse information of one observation, for each entry.
+    @property
+    def covariance(self) -> Kind | None:
+        """The matrix scaled by `sd`, where there is one."""
+        sd = self._margins(1, "sd")
+        return None if sd is None else self._dress(self._fits.matrices * (sd[:, :, None] * sd[:, None]))
 
-    The sample correlation has variance (1 - r²)². Regressing it on the diagonal of S, whose mean is
-    known, removes 2d'(R∘R)⁻¹d, where dₖ = rᵢₖrⱼₖ - rᵢⱼ(rᵢₖ² + rⱼₖ²)/2.
-    """
-    dim = stack.shape[-1]
-    failed = np.isnan(stack[:, :1, :1])
-    stack = np.where(failed, np.eye(dim), stack)
-    squares = stack**2
-    whitener = np.linalg.inv(np.linalg.cholesky(squares)).mT
-    own = squares @ whitener
-    variances = np.zeros(stack.shape)
+    def _margins(self, which: int, name: str) -> FloatArray | None:
+        fits = self._fits
+        if fits.margins is None:
+            return None
+        values: FloatArray = np.where(np.isnan(fits.logliks)[:, None], np.nan, fits.margins[which])
+        for index, estimate in fits.apart.items():
+            values[index] = getattr(estimate, name)
+        return values
 
-    def fill(i: int) -> None:
-        entries = stack[:, i, :i]
-        covariances = (stack[:, :i] * stack[:, i, None]) @ whitener
-        covariances -= entries[..., None] / 2 * (own[:, :i] + own[:, i, None])
-        explained = 2 * np.vecdot(covariances, covariances)
-        variances[:, i, :i] = variances[:, :i, i] = np.maximum((1 - entries**2) ** 2 - explained, 0)
-        advance(i)
+    def _vector(self, values: FloatArray | None) -> Any:
+        moments = self._fits.moments
+        if values is None or moments.shape or moments.labels is None:
+            return values if values is None else like(values.reshape(*moments.shape, values.shape[1]), self.matrix)
+        import pandas as pd
 
-    with progress("Standard errors", dim * (dim - 1) // 2) as advance:
-        run_tasks(fill, dim, None if dim > 80 else 1)
-    return np.where(failed, np.nan, variances)
+        return pd.Series(values[0], index=pd.Index(moments.labels))
+
+    @cached_property
+    def _spread(self) -> Spread:
+        return self._find_spread(True)
+
+    def _find_spread(self, serial: bool) -> Spread:
+        from elliptope.estimation.uncertainty.spread import plain_spread
+
+        fits = self._fits
+        plain = fits.matrices.copy()
+        plain[list(fits.apart)] = np.nan
+        whole = plain_spread(fits.model, plain, fits.moments.stack, fits.moments.n, fits.tables, serial)
+        drag, widened = np.zeros(plain.shape) + whole.drag, set(whole.widened)
+        for index, estimate in fits.apart.items():
+            if estimate.spread is not None:
+                own = estimate.spread(serial)
+                plain[index], whole.unit[index], whole.rows[index], drag[index] = (
+                    own.centre,
+                    own.unit,
+                    own.rows,
+                    own.drag,
+                )
+                widened.update(own.widened)
+        return Spread(plain, whole.unit, whole.rows, drag, tuple(sorted(widened)))
+
+    def _dress(self, values: Any) -> Kind:
+        values = values.reshape(self._fits.moments.shape + values.shape[-2:])
+        return cast(Kind, like(with_labels(values, self._fits.moments.labels), self.matrix))

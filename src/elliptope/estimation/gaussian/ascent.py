@@ -71,6 +71,12 @@ def climb_each(moments: FloatArray, starts: FloatArray | None, model: object = N
     return matrices, outcomes
 
 
+def judge_step(kept: float, length: float, radius: float) -> tuple[bool, float]:
+    """Given the share of its promised gain that a step kept, return whether to take it, and the next trust radius."""
+    radius = length / 3 if kept < _POOR else max(radius, 2 * length) if kept > _GOOD else radius
+    return kept > _ACCEPTED, max(radius, _TOLERANCE)
+
+
 class Summit(NamedTuple):
     """A local maximum."""
 
@@ -220,8 +226,8 @@ class _Point:
         step, promised = found.step, found.fall
         trial, length = self._moved(step), norm(self.xp, step)
         kept = -1.0 if trial is None else (self.divergence - trial.divergence + self.noise) / (promised + self.noise)
-        radius = length / 3 if kept < _POOR else max(radius, 2 * length) if kept > _GOOD else radius
-        return trial if trial is not None and kept > _ACCEPTED else self, max(radius, _TOLERANCE)
+        accepted, radius = judge_step(kept, length, radius)
+        return trial if trial is not None and accepted else self, radius
 
     def _newton_step(self, rhs: Array, tolerance: float, radius: float, damping: float = 0.0) -> Descent:
         """Solve for Newton's step, stopping at the length `radius`."""

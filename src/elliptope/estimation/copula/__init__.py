@@ -1,0 +1,1 @@
+"""From margins of any kind to the correlations behind them."""

@@ -1,0 +1,154 @@
+"""The correlation of g(X) and h(Y), for rising functions g and h of standard normals with correlation ρ.
+
+Expand g and h, standardised, in the orthonormal Hermite polynomials, with coefficients aₖ and bₖ. By Mehler's
+formula the correlation is Σ aₖbₖρᵏ. It rises with ρ, so it has an inverse. Here each function is a
+staircase, which can stand for any margin, or else it is the identity.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from elliptope.core.types import FloatArray, IntArray
+from elliptope.runtime.jit import kernel, lean_helper
+from elliptope.runtime.threads import run_tasks
+
+_TERMS = 256
+"""Enough for six digits up to |ρ| = 0.96. Beyond that, the exact value at ±1 accounts for what is left out."""
+_TAIL_POWER = 3 * _TERMS + 1
+"""What is left out falls like k^(-3/2), and one odd power of about this size follows its sum best."""
+_NEGLIGIBLE = 1e-13
+_MOST_STEPS = 60  # Bisection alone would reach the last digit.
+_ROWS_PER_TASK = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Staircases:
+    """For each variable, a rising function of a standard normal. The arrays are padded to the longest one."""
+
+    sizes: IntArray
+    """The number of levels, or 0 for the identity."""
+    shares: FloatArray
+    """The probability of each level or a lower one."""
+    levels: FloatArray
+    """The values, with mean 0 and variance 1."""
+
+    @cached_property
+    def thresholds(self) -> FloatArray:
+        """Where each level ends."""
+        return np.asarray(ndtri(self.shares))
+
+    @cached_property
+    def coefficients(self) -> FloatArray:
+        """a₁, a₂, ... for each variable."""
+        coefficients = np.zeros((len(self.sizes), _TERMS))
+        _expand(self.sizes, self.thresholds, self.levels, coefficients)
+        return coefficients
+
+    def attainable(self) -> tuple[FloatArray, FloatArray]:
+        """Return the matrices of the lowest and the highest correlations, which ρ = -1 and ρ = 1 give."""
+        return self._ends[0], self._ends[1]
+
+    @cached_property
+    def _ends(self) -> FloatArray:
+        ends = np.empty((2, len(self.sizes), len(self.sizes)))
+        _find_ends(self.sizes, self.shares, self.levels, self.coefficients, ends)
+        return ends
+
+    def normal_correlations(self, correlations: FloatArray) -> FloatArray:
+        """Return the ρ that gives each entry of a symmetric matrix: ±1 for one that is out of reach."""
+        found, arrays = np.array(correlations, order="C"), (self.sizes, self.coefficients, self._ends)
+        tasks = -(-len(found) // _ROWS_PER_TASK)
+        if tasks > 1:
+            run_tasks(lambda task: _invert(*arrays, found, task, tasks), tasks)
+        else:
+            _invert(*arrays, found, 0, 1)
+        return found
+
+
+@kernel
+def _expand(sizes: IntArray, thresholds: FloatArray, levels: FloatArray, coefficients: FloatArray) -> None:
+    """aₖ = Σ jump · φ(t) Heₖ₋₁(t) / √k!, over the thresholds t."""
+    previous, current = np.empty(levels.shape[1]), np.empty(levels.shape[1])
+    for column in range(len(sizes)):
+        if sizes[column] == 0:
+            coefficients[column, 0] = 1.0
+            continue
+        for step in range(sizes[column] - 1):
+            density = math.exp(-(thresholds[column, step] ** 2) / 2) / math.sqrt(2 * math.pi)
+            previous[step], current[step] = 0.0, (levels[column, step + 1] - levels[column, step]) * density
+        for k in range(_TERMS):
+            total, root, scale = 0.0, math.sqrt(k), 1 / math.sqrt(k + 1)
+            for step in range(sizes[column] - 1):
+                value = current[step]
+                total += value
+                current[step] = scale * (thresholds[column, step] * value - root * previous[step])
+                previous[step] = value
+            coefficients[column, k] = scale * total
+
+
+@kernel
+def _find_ends(
+    sizes: IntArray, shares: FloatArray, levels: FloatArray, coefficients: FloatArray, ends: FloatArray
+) -> None:
+    """Pair the levels of two staircases in opposite order, and then in the same order."""
+    for i in range(len(sizes)):
+        for j in range(i + 1):
+            for rising in range(2):
+                total = (2 * rising - 1) * coefficients[i, 0] * coefficients[j, 0]
+                if sizes[i] and sizes[j]:
+                    total, reached, a, b = 0.0, 0.0, 0, 0
+                    while a < sizes[i] and b < sizes[j]:
+                        level = b if rising else sizes[j] - 1 - b
+                        theirs = shares[j, level] if rising else 1 - shares[j, level - 1] if level else 1.0
+                        end = min(shares[i, a], theirs)
+                        total += (end - reached) * levels[i, a] * levels[j, level]
+                        reached, a, b = end, a + (shares[i, a] == end), b + (theirs == end)
+                ends[rising, i, j] = ends[rising, j, i] = total
+
+
+@kernel
+def _invert(
+    sizes: IntArray, coefficients: FloatArray, ends: FloatArray, matrix: FloatArray, first: int, stride: int
+) -> None:
+    """Newton's method for each pair, with bisection as a safeguard."""
+    for i in range(first, len(sizes), stride):
+        for j in range(i):
+            target, slope = matrix[i, j], coefficients[i, 0] * coefficients[j, 0]
+            sign = 1.0 if target >= 0 else -1.0
+            end = ends[1, i, j] if target >= 0 else ends[0, i, j]
+            if abs(target) >= abs(end):
+                rho = sign
+            elif sizes[i] == 0 or sizes[j] == 0:
+                rho = target / slope
+            else:
+                low, high, rho, tail = min(sign, 0.0), max(sign, 0.0), sign * min(abs(target) / slope, 0.9), math.nan
+                for _ in range(_MOST_STEPS):
+                    value, slope = _series(coefficients, i, j, rho)
+                    if abs(rho) > _NEGLIGIBLE ** (1 / _TAIL_POWER):
+                        if math.isnan(tail):
+                            tail = sign * (end - _series(coefficients, i, j, sign)[0])
+                        part = tail * math.pow(abs(rho), _TAIL_POWER - 1.0)
+                        value, slope = value + part * rho, slope + part * _TAIL_POWER
+                    low, high = (rho, high) if value < target else (low, rho)
+                    step = (target - value) / slope
+                    inside = low <= rho + step <= high
+                    rho = rho + step if inside else (low + high) / 2
+                    if inside and step * step < _NEGLIGIBLE:
+                        break
+            matrix[i, j] = matrix[j, i] = rho
+
+
+@lean_helper
+def _series(coefficients: FloatArray, i: int, j: int, rho: float) -> tuple[float, float]:
+    """Return the sum and its derivative."""
+    value, slope, power = 0.0, 0.0, 1.0
+    for k in range(_TERMS):
+        term = coefficients[i, k] * coefficients[j, k] * power
+        value, slope, power = value + term, slope + (k + 1) * term, power * rho
+        if abs(power) < _NEGLIGIBLE:
+            break
+    return value * rho, slope

@@ -1,0 +1,169 @@
+"""Replace values by normal scores, and undo what ties do to their correlations."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.estimation.copula.mehler import Staircases
+from elliptope.runtime.jit import kernel
+from elliptope.runtime.threads import run_tasks
+
+FEW_TIES = 1e-5
+"""Ties that take a smaller share of a column's variance move no correlation by more, and are passed over."""
+_FINEST_STEP = 0.01
+"""Scores closer than this are one level of a staircase. Rounding to it takes less variance than `FEW_TIES`."""
+_PIECE_ENTRIES = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The normal scores of a stack of tables, with each column held as a row: shape (k, p, n)."""
+
+    columns: FloatArray
+    """NaN at a gap."""
+    ordered: FloatArray
+    """Each column's scores in rising order, up to its count. Filled only for a column with ties."""
+    counts: IntArray
+    """The number of values in each column."""
+    lost: FloatArray
+    """The share of each column's variance that its ties take away."""
+
+    def of_table(self, index: int) -> "Scores":
+        return Scores(self.columns[index], self.ordered[index], self.counts[index], self.lost[index])
+
+    def staircases(self, finest: float = _FINEST_STEP, *, every_column: bool = False) -> Staircases:
+        """Return one table's scores as functions of the normal variables behind them.
+
+        A column without ties is the identity, or with `every_column`, a staircase too.
+        """
+        chosen, ordered = self.lost > FEW_TIES, self.ordered
+        if every_column:
+            chosen, ordered = np.ones_like(chosen), np.sort(self.columns, axis=1)
+        n = ordered.shape[1]
+        width = min(n, int(2 * math.sqrt(2 * math.log(n)) / finest) + 2)  # No score is beyond √(2 log n).
+        sizes, shares, levels = np.zeros(len(chosen), np.int64), *np.zeros((2, len(chosen), width))
+        _build_steps(ordered, self.counts * chosen, finest, sizes, shares, levels)
+        longest = max(1, sizes.max())
+        return Staircases(sizes, shares[:, :longest].copy(), levels[:, :longest].copy())
+
+    def latent(self, correlation: FloatArray, overlap: IntArray) -> FloatArray:
+        """Return the correlations of the normal variables that give one table's scores this correlation."""
+        stairs = self.staircases()
+        low, high = stairs.attainable()
+        # Two columns in perfect agreement, such as a 2 x 2 table with an empty cell, would give ±1 however few the
+        # rows. As is usual, move half an observation across the smallest step of each, keeping the margins.
+        jumps = np.diff(stairs.levels, axis=1)
+        jumps[np.arange(1, stairs.levels.shape[1]) >= stairs.sizes[:, None]] = np.inf
+        least = np.where(stairs.sizes, jumps.min(axis=1, initial=np.inf), math.sqrt(2 * math.pi) / self.counts)
+        room = np.minimum(least * least[:, None] / (2 * np.maximum(overlap, 1)), np.minimum(high, -low) / 2)
+        latent = stairs.normal_correlations(np.clip(correlation, low + room, high - room))
+        np.fill_diagonal(latent, 1)
+        return latent
+
+
+def normal_scores(tables: FloatArray, *, of_mean_rank: bool = False) -> Scores:
+    """Return Φ⁻¹(rank / (count + 1)) for each column of a (k, n, p) stack. An infinite value counts as a gap.
+
+    Tied values share the mean of their scores, or else the score of their mean rank.
+    """
+    n = tables.shape[1]
+    values = np.array(tables.mT, order="C")
+    columns = values.reshape(-1, n)
+    ordered, counts, lost = np.empty(columns.shape), np.empty(len(columns), np.int64), np.empty(len(columns))
+    scales = {n: _scale(n, of_mean_rank)}
+    step = max(1, _PIECE_ENTRIES // n)
+
+    def score(task: int) -> None:
+        piece = slice(task * step, (task + 1) * step)
+        _count(columns[piece], counts[piece])
+        order = np.argsort(columns[piece], axis=1)
+        for count in set(counts[piece].tolist()):
+            if count not in scales:
+                scales[count] = _scale(count, of_mean_rank)
+            chosen = counts[piece] == count
+            _fill(columns[piece], order, chosen, scales[count], of_mean_rank, ordered[piece], lost[piece])
+
+    if len(columns) > step:
+        run_tasks(score, -(-len(columns) // step))
+    else:
+        score(0)
+    shape = values.shape[:2]
+    return Scores(values, ordered.reshape(values.shape), counts.reshape(shape), lost.reshape(shape))
+
+
+def _scale(count: int, with_halves: bool) -> FloatArray:
+    """Return the scores of the ranks 1, 2, ... or of 1, 1.5, 2, ..."""
+    return np.asarray(ndtri(np.arange(2, 2 * count + 1, 2 - with_halves) / (2 * count + 2)))
+
+
+@kernel
+def _count(columns: FloatArray, counts: IntArray) -> None:
+    """Count the values, and make the gaps infinite: they still sort last, and NumPy sorts NaN far more slowly."""
+    for column in range(len(columns)):
+        count = 0
+        for row in range(columns.shape[1]):
+            finite = abs(columns[column, row]) < math.inf
+            count += finite
+            columns[column, row] = columns[column, row] if finite else math.inf
+        counts[column] = count
+
+
+@kernel
+def _fill(
+    columns: FloatArray,
+    order: IntArray,
+    chosen: BoolArray,
+    scale: FloatArray,
+    with_halves: bool,
+    ordered: FloatArray,
+    lost: FloatArray,
+) -> None:
+    stride = 1 + with_halves
+    count, whole = (len(scale) + with_halves) // stride, 0.0
+    for rank in range(count):
+        whole += scale[stride * rank] ** 2
+    for column in range(len(columns)):
+        if not chosen[column]:
+            continue
+        first, shortfall, tied = 0, 0.0, False
+        while first < count:
+            value, score, last = columns[column, order[column, first]], scale[stride * first], first
+            total, squares = score, score * score
+            while last + 1 < count and columns[column, order[column, last + 1]] == value:
+                last += 1
+                total, squares = total + scale[stride * last], squares + scale[stride * last] ** 2
+            if last > first:
+                score = scale[first + last] if with_halves else total / (last + 1 - first)
+                shortfall += squares - (last + 1 - first) * score * score
+                for rank in range(0 if tied else first):
+                    ordered[column, rank] = scale[stride * rank]
+                tied = True
+            for rank in range(first, last + 1):
+                columns[column, order[column, rank]] = score
+                if tied:
+                    ordered[column, rank] = score
+            first = last + 1
+        for rank in range(count, columns.shape[1]):
+            columns[column, order[column, rank]] = math.nan
+        lost[column] = shortfall / whole
+
+
+@kernel
+def _build_steps(
+    ordered: FloatArray, counts: IntArray, finest: float, sizes: IntArray, shares: FloatArray, levels: FloatArray
+) -> None:
+    for column in range(len(counts)):
+        count, first, size, squares = counts[column], 0, 0, 0.0
+        while first < count:
+            stop, total = first, 0.0
+            while stop < count and ordered[column, stop] - ordered[column, first] < finest:
+                total, stop = total + ordered[column, stop], stop + 1
+            shares[column, size], levels[column, size] = stop / count, total / (stop - first)
+            squares += total * levels[column, size]
+            first, size = stop, size + 1
+        sizes[column] = size
+        for step in range(size):  # Scores have mean 0 already.
+            levels[column, step] /= math.sqrt(squares / count)

@@ -1,0 +1,147 @@
+"""Fit a stack of problems. The plain ones share their arithmetic, and each of the others is fitted by itself."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from elliptope.core.errors import ElliptopeError
+from elliptope.core.linalg.stacked_cholesky import correlation_factors
+from elliptope.core.matrices import unit_diagonal
+from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.estimation.copula.scores import FEW_TIES, normal_scores
+from elliptope.estimation.gaussian.graph import constrained_maximum
+from elliptope.estimation.gaussian.search import Search
+from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LOG_DET, STEPS
+from elliptope.estimation.likelihood import log_likelihoods
+from elliptope.estimation.model import Estimate, Model
+from elliptope.estimation.moments import COLLINEAR, Moments, off_scale, refusal, unreached
+from elliptope.estimation.observations import Tables
+from elliptope.runtime.memory import require_memory
+from elliptope.runtime.progress import progress
+
+_SAFE_SQUARES = 1e-200, 1e200  # Sums of squares within this range have lost no digit.
+
+
+@dataclass(eq=False)
+class Fits:
+    """The outcomes for a stack, flattened to k problems. Those without an estimate hold NaN."""
+
+    model: Model
+    moments: Moments
+    matrices: FloatArray
+    logliks: FloatArray
+    proven: BoolArray
+    steps: IntArray
+    tables: FloatArray | None = None
+    """The centred values or the scores, kept for the standard errors."""
+    margins: tuple[FloatArray, FloatArray] | None = None
+    """The means and the standard deviations, each (k, p) or (1, p)."""
+    apart: dict[int, Estimate] = field(default_factory=dict)
+
+    def fit_apart(self, chosen: BoolArray, fit_one: Callable[[int], Estimate], lenient: bool) -> "Fits":
+        """Fit the chosen problems one by one. With `lenient`, those that fail are left as NaN."""
+        if not chosen.any():
+            return self
+        self.matrices[chosen], self.logliks[chosen], self.proven[chosen], self.steps[chosen] = np.nan, np.nan, False, 0
+        with progress("Fitting", int(chosen.sum())) if len(chosen) > 1 else nullcontext(lambda _: None) as advance:
+            for index in np.flatnonzero(chosen).tolist():
+                try:
+                    self.apart[index] = found = fit_one(index)
+                except ElliptopeError:
+                    if not lenient:
+                        raise
+                else:
+                    self.matrices[index], self.moments.stack[index] = found.matrix, found.moments
+                    self.logliks[index], self.proven[index], self.steps[index] = found.loglik, found.proven, found.steps
+                advance(1)
+        return self
+
+
+def fit_tables(tables: Tables, model: Model, lenient: bool) -> Fits:
+    """Try the plain fit on every table, and hand those that it does not suit to `TableFit`."""
+    moments, (count, n, dim) = tables.moments, tables.values.shape
+    stack, scores, margins = moments.stack, None, None
+    with np.errstate(all="ignore"):
+        if model.estimator == "gaussian":
+            centres = np.full(n, 1 / n) @ tables.values if model.mean is None else model.mean[None].repeat(count, 0)
+            rows = tables.centre(centres)
+            variances = stack.diagonal(axis1=1, axis2=2) / n
+            scales = np.sqrt(variances) if model.sd is None else model.sd[None]
+            stack /= n * (scales[:, :, None] * scales[:, None])
+            plain = ((variances > _SAFE_SQUARES[0]) & (variances < _SAFE_SQUARES[1])).all(axis=1) & ~tables.suspects()
+            margins = centres, scales
+        else:
+            scores = normal_scores(tables.values, of_mean_rank=model.estimator == "likelihood")
+            rows, plain = scores.columns.mT, ((scores.counts == n) & (scores.lost <= FEW_TIES)).all(axis=1)
+            if plain.any():
+                np.matmul(scores.columns, rows, out=stack)
+                stack /= n
+        if (
+            model.edges is not None
+            or model.shrinkage
+            or model.estimator == "t"
+            or n < max(dim, 2) + (model.mean is None)
+        ):
+            plain[:] = False
+        fits = _known_variances(moments, model, plain) if model.unit_variances else _pearson(moments, model, plain)
+        if margins and model.sd is None:
+            fits.logliks -= n * np.log(margins[1]).sum(axis=1)
+    fits.tables, fits.margins = rows, margins
+
+    def fit_one(index: int) -> Estimate:
+        from elliptope.estimation.table import TableFit
+
+        return TableFit(tables, index, scores and scores.of_table(index), model).estimate
+
+    return fits.fit_apart(np.isnan(fits.logliks), fit_one, lenient)
+
+
+def fit_matrices(moments: Moments, model: Model, lenient: bool, device: object) -> Fits:
+    """Fit moments of variables with variance 1. One large matrix is climbed on the device of the array `device`."""
+    plain = np.full(len(moments.stack), model.edges is None)
+    fits = _known_variances(moments, model, plain, None if moments.shape else device)
+    last_iterates = fits.matrices.copy() if not lenient and np.isnan(fits.logliks).any() else fits.matrices
+
+    def fit_one(index: int) -> Estimate:
+        from elliptope.estimation.uncertainty.spread import moments_spread
+
+        if error := refusal(moments, index, model.check_scale):
+            raise error
+        if model.edges is None or (found := constrained_maximum(moments.stack[index], model)) is None:
+            raise unreached(moments.where(index), last_iterates[index])
+        matrix = found.covariance
+        loglik = float(log_likelihoods(matrix, moments.stack[index], moments.n))
+        spread = partial(moments_spread, model, matrix, moments.n)
+        return Estimate(matrix, moments.stack[index], moments.n, loglik, found.proven, found.steps, spread=spread)
+
+    return fits.fit_apart(np.isnan(fits.logliks), fit_one, lenient)
+
+
+def _known_variances(moments: Moments, model: Model, plain: BoolArray, device: object = None) -> Fits:
+    stack, dim = moments.stack, moments.stack.shape[-1]
+    plain = plain & ~off_scale(moments, model.check_scale).any(axis=1)
+    if not plain.all():
+        stack = np.where(plain[:, None, None], stack, 0.0)  # The search passes over singular moments.
+    require_memory(3 * stack.nbytes + 20 * stack.itemsize * dim**2, "This fit", "Fit less at a time.")
+    found = Search(stack, device)
+    outcomes = found.outcomes
+    logliks = -moments.n / 2 * (outcomes[:, DIVERGENCE] + outcomes[:, LOG_DET] + dim * (1 + math.log(2 * math.pi)))
+    steps = np.where(np.isnan(logliks), 0, outcomes[:, STEPS]).astype(np.int64)
+    return Fits(model, moments, found.matrices, logliks, found.proven, steps)
+
+
+def _pearson(moments: Moments, model: Model, plain: BoolArray) -> Fits:
+    stack, (count, dim) = moments.stack, moments.stack.shape[:2]
+    matrices, logliks = unit_diagonal(stack), np.full(count, np.nan)
+    if plain.any():
+        factors, definite = correlation_factors(matrices)
+        pivots = factors.diagonal(axis1=1, axis2=2) ** 2
+        plain = plain & definite & (pivots.min(axis=1) > COLLINEAR)
+        # The scores of a plain table all have one variance, so tr(R⁻¹S) is the trace of S.
+        losses = (np.log(pivots) + stack.diagonal(axis1=1, axis2=2)).sum(axis=1) + dim * math.log(2 * math.pi)
+        logliks = np.where(plain, -moments.n / 2 * losses, np.nan)
+    return Fits(model, moments, matrices, logliks, plain & (model.estimator == "gaussian"), np.zeros(count, np.int64))

@@ -1,0 +1,288 @@
+"""Fit one table, whatever it holds: gaps, ties, or too few rows.
+
+The stages are: second moments (of the values or their scores), shrinkage, the correlations behind
+tied scores, and the constraints. Each does nothing where it is not needed.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from elliptope.core.errors import ConvergenceError, InputError
+from elliptope.core.labels import name_variables
+from elliptope.core.linalg.arrays import meets_floor
+from elliptope.core.matrices import unit_diagonal
+from elliptope.core.observations import table_fault
+from elliptope.core.types import FloatArray, IntArray
+from elliptope.estimation import shrinkage
+from elliptope.estimation.copula.scores import FEW_TIES, Scores
+from elliptope.estimation.copula.student import fit_student, log_likelihood
+from elliptope.estimation.gaussian import gaps
+from elliptope.estimation.gaussian.graph import Maximum, constrained_maximum
+from elliptope.estimation.likelihood import log_likelihoods
+from elliptope.estimation.model import Estimate, Model
+from elliptope.estimation.moments import Moments, dependence, is_independent, refusal, unreached, wrong_scale
+from elliptope.estimation.observations import Tables, scaled_copy, standardised
+from elliptope.estimation.uncertainty.spread import table_spread
+
+FEWEST_ROWS = 3
+"""With two rows, every correlation is ±1."""
+_PRIOR_ROWS = 0.25
+"""For each variable, where gaps leave no maximum. Of the values tried on staggered returns, it gave the least risk."""
+_LOWEST_FLOOR, _HIGHEST_FLOOR = 1e-6, 0.1
+"""For the eigenvalues of a repaired estimate. The first keeps six digits in a solve, and the second little bias."""
+_MOST_TRUST = 20.0  # The widest ratio between the weights of a repair. Wider ones only slow it.
+_NAMED_PAIRS = 5
+
+
+class TableFit:
+    """The stages of one fit. `estimate` holds the outcome."""
+
+    def __init__(self, tables: Tables, index: int, scores: Scores | None, model: Model) -> None:
+        self.model, self.scores = model, scores
+        self.name, self.labels = tables.moments.where(index), tables.moments.labels
+        table = tables.values[index]
+        if fault := table_fault(table, self.labels, tables.row_labels, gaps=model.estimator != "likelihood"):
+            raise self._error(fault)
+        if scores is None:
+            rows, self.centres, self.scales = standardised(table, model.mean, model.sd)
+        else:
+            self._require_few_ties(scores)
+            rows = scores.columns.T
+        missing = np.isnan(rows)
+        if missing.any():
+            rows = rows[~missing.all(axis=1)]
+        self.rows, (self.n, self.dim) = rows, rows.shape
+        if self.n < FEWEST_ROWS:
+            raise InputError(f"{self.name} needs at least {FEWEST_ROWS} rows (observations), but has {self.n}.")
+        self.patterns = gaps.Patterns(rows) if np.isnan(rows).any() else None
+        self.overlap = np.full((self.dim, self.dim), self.n) if self.patterns is None else self.patterns.overlap()
+        self.mean = np.zeros(self.dim)
+        """Of `rows`."""
+
+        moments = self._sums_of_products(table)
+        self.estimate = Estimate(unit_diagonal(moments), moments, self.n)
+        self.estimate.overlap = None if self.patterns is None else self.overlap
+        self._fit()
+
+    def _error(self, fault: str) -> InputError:
+        return InputError(f"In {self.name}, {fault}")
+
+    def _require_few_ties(self, scores: Scores) -> None:
+        """Both likelihoods take ties for real closeness. Allow a bias of about one standard error, or else 0.025."""
+        if (
+            self.model.estimator != "scores"
+            and (coarse := scores.lost > np.clip(1.5 / scores.counts**0.5, 0.05, 0.2)).any()
+        ):
+            fit = "The t copula" if self.model.estimator == "t" else 'method="likelihood"'
+            raise self._error(
+                f"column {name_variables(self.labels, np.flatnonzero(coarse))} has so many ties that its scores lose "
+                f"up to {scores.lost.max():.0%} of their variance. {fit} needs continuous margins. Drop the column, "
+                "or fit the Gaussian copula by the default method, which takes any margins."
+            )
+
+    def _sums_of_products(self, table: FloatArray) -> FloatArray:
+        """Return the moments of the rows with zeros in the gaps, scaled to each column's own mean square."""
+        rows, counts = self.rows if self.patterns is None else self.patterns.rows, self.overlap.diagonal()
+        with np.errstate(all="ignore"):
+            moments: FloatArray = rows.T @ rows / np.sqrt(counts * counts[:, None])
+            if fault := scaled_copy(table, unit_diagonal(moments), self.labels):
+                raise self._error(fault)
+        if self.model.sd is not None and (
+            error := wrong_scale(self._alone(moments, counts.min()), 0, self.model.check_scale)
+        ):
+            raise error
+        return moments
+
+    def _alone(self, moments: FloatArray, n: int) -> Moments:
+        return Moments(moments[None], int(n), self.labels, (), self.name)
+
+    def _fit(self) -> None:
+        model, estimate = self.model, self.estimate
+        obstacle = self._find_moments()
+        start = estimate.matrix = unit_diagonal(estimate.moments)
+        if model.estimator == "t":
+            obstacle = obstacle or self._fit_student()
+        found = None
+        if obstacle and model.precision and self.patterns is None and not model.shrinkage and self.scores is None:
+            found = constrained_maximum(estimate.moments, model)  # This needs only the graph's cliques to be regular.
+        if obstacle and found is None:
+            self._require_shrinkage(obstacle)
+        adaptive = model.shrinkage is True or (model.shrinkage is None and bool(obstacle) and found is None)
+        if adaptive:
+            estimate.matrix = shrinkage.shrink_spectrum(estimate.matrix, self._degrees_of_freedom())
+            estimate.shrinkage = shrinkage.amount(start, estimate.matrix)
+        of_scores = estimate.matrix
+        if self.scores is not None and model.estimator != "likelihood":
+            estimate.matrix = self.scores.latent(of_scores, self.overlap)
+        pairwise = estimate.matrix
+        weight = 0.0 if isinstance(model.shrinkage, bool) else model.shrinkage or 0.0
+        # A blend keeps zeros in the matrix, so it can come last. Before the constraints, it makes the moments regular.
+        if early := weight and (bool(obstacle) or model.precision or not is_independent(start)):
+            self._blend(weight)
+        if found is None:
+            self._make_definite(of_scores, adaptive)
+            self._fill_unseen_pairs()
+            found = self._constrain(exact=self.scores is None and not estimate.shrinkage and not estimate.repair)
+        estimate.matrix, estimate.steps = unit_diagonal(found.covariance), estimate.steps + found.steps
+        if weight and not early:
+            self._blend(weight)
+        changed = bool(estimate.shrinkage or estimate.repair) or model.estimator in ("scores", "t")
+        estimate.proven = found.proven and self.patterns is None and not changed
+        self._describe(np.sqrt(found.covariance.diagonal()))
+        if not estimate.shrinkage:
+            centre = pairwise if model.edges is None and not model.unit_variances else estimate.matrix.copy()
+            estimate.spread = partial(
+                table_spread, model, self.rows, self.scores, estimate.moments, centre, estimate.df
+            )
+
+    def _find_moments(self) -> str | None:
+        """Replace the moments by those that complete rows are expected to have. Say why there is no maximum, if so."""
+        estimate, counts = self.estimate, self.overlap.diagonal()
+        spare = self.model.mean is None
+        obstacle = None
+        if self.n - spare < self.dim:
+            obstacle = f"{self.dim} variables need at least {self.dim + spare} rows, but there are {self.n}"
+        if self.patterns is None:
+            return obstacle
+        # Such a column has fewer values than its regression on those beside it has coefficients.
+        if not obstacle and (thin := counts - spare < self.overlap.sum(axis=1) / counts).any():
+            obstacle = f"column {name_variables(self.labels, np.flatnonzero(thin))} has too few values"
+        scales = np.sqrt(estimate.moments.diagonal())
+        start = 0.9 * estimate.moments + 0.1 * np.diag(scales**2)
+        climb = partial(gaps.maximise, self.patterns, self.mean, start, known_mean=not spare)
+        found = None
+        if not obstacle and self.model.shrinkage is not True:
+            found, estimate.steps = climb()
+            if found is None:
+                obstacle = "the rows that some columns share are too few, or those columns determine each other"
+        if found is None:
+            if obstacle:
+                self._require_shrinkage(obstacle, note=False)
+            found, estimate.steps = climb(prior=max(1.0, _PRIOR_ROWS * self.dim))
+            if found is None:
+                raise ConvergenceError(f"The fit of {self.name} did not settle. Drop the columns with the most gaps.")
+        self.mean, estimate.moments = found.mean, found.covariance
+        return obstacle
+
+    def _require_shrinkage(self, obstacle: str, note: bool = True) -> None:
+        if self.model.estimator in ("t", "likelihood"):
+            fit = "the t copula" if self.model.estimator == "t" else 'method="likelihood"'
+            raise self._error(f"{obstacle}, so {fit} has no maximum. Fit the Gaussian copula by the default method.")
+        if self.model.shrinkage is False:
+            raise self._error(f"{obstacle}. Add rows, drop columns, or allow shrinkage.")
+        if note and self.model.shrinkage is None:
+            self.estimate.notes.append(f"The estimate is shrunk, because {obstacle}.")
+
+    def _fit_student(self) -> str | None:
+        estimate = self.estimate
+        found = is_independent(estimate.matrix) and fit_student(
+            self.patterns or gaps.Patterns(self.rows), estimate.matrix
+        )
+        if not found:
+            return "the ranks of some columns determine those of another"
+        estimate.matrix, estimate.df, estimate.steps = found.matrix, found.df, found.steps
+        return None
+
+    def _degrees_of_freedom(self) -> float:
+        """Return those of a complete table that is about as informative."""
+        return float(np.mean(self.overlap.diagonal())) - (self.model.mean is None)
+
+    def _blend(self, weight: float) -> None:
+        estimate = self.estimate
+        estimate.matrix, estimate.shrinkage = (1 - weight) * estimate.matrix, weight
+        np.fill_diagonal(estimate.matrix, 1)
+
+    def _make_definite(self, of_scores: FloatArray, shrunk: bool) -> None:
+        """Correlations that were found pair by pair may not fit together. Move the least certain ones until they do."""
+        estimate = self.estimate
+        floor = np.linalg.eigvalsh(of_scores)[0] / 2 if shrunk and self._is_tied() else 0.0
+        if meets_floor(np, estimate.matrix, floor) if floor else is_independent(estimate.matrix):
+            return
+        cause = "The correlations of the pairs do not fit together"
+        if self.scores is None or self.model.unit_variances:
+            if self.model.unit_variances or self.model.shrinkage is False:
+                raise refusal(self._alone(estimate.moments, self.n), 0, False) or self._error(
+                    "the moments are singular."
+                )
+            cause = f"The table is singular: {dependence(estimate.matrix, self.labels)}"
+        from elliptope.solvers.nearest.nearest import nearest
+
+        if not floor:
+            # The noise in the eigenvalues is at least the most negative one. But the scores may show a true small one.
+            limit = min(np.linalg.eigvalsh(of_scores)[0] / 2, _HIGHEST_FLOOR)
+            floor = max(min(-np.linalg.eigvalsh(estimate.matrix)[0], limit), _LOWEST_FLOOR)
+        trust = None
+        if self.scores is not None and self._is_tied():
+            kept = np.sqrt(1 - self.scores.lost)
+            trust = kept * kept[:, None] * np.sqrt(self.overlap) / np.maximum(1 - of_scores**2, 1 / _MOST_TRUST)
+            trust = np.maximum(trust / trust.max(), 1 / _MOST_TRUST)
+        repaired = nearest(estimate.matrix, confidence=trust, min_eigenvalue=floor).matrix
+        estimate.matrix, estimate.repair = repaired, float(np.abs(repaired - estimate.matrix).max())
+        if not shrunk:
+            estimate.notes.append(
+                f"{cause}. Entries were moved by up to {estimate.repair:.2g} to make the matrix positive definite."
+            )
+
+    def _is_tied(self) -> bool:
+        return self.scores is not None and bool((self.scores.lost > FEW_TIES).any())
+
+    def _fill_unseen_pairs(self) -> None:
+        """The likelihood is flat along a pair that no row holds. Give it a partial correlation of zero."""
+        unseen: IntArray = np.argwhere(np.triu(self.overlap == 0)) if self.patterns else np.empty((0, 2), np.int64)
+        if len(unseen):
+            from elliptope.solvers.completion.complete import complete
+
+            estimate = self.estimate
+            estimate.matrix = complete(np.where(self.overlap, estimate.matrix, math.nan)).matrix
+            names = "; ".join(
+                name_variables(self.labels, pair).replace(", ", " and ") for pair in unseen[:_NAMED_PAIRS]
+            )
+            more = f"; and {len(unseen) - _NAMED_PAIRS:,} more pairs" * (len(unseen) > _NAMED_PAIRS)
+            estimate.notes.append(
+                f"Never observed together: {names}{more}. Such a pair has only the dependence that the others imply."
+            )
+
+    def _constrain(self, exact: bool) -> Maximum:
+        """Impose the graph and the known variances: on the likelihood itself if `exact`, else on the estimate so far."""
+        model, estimate = self.model, self.estimate
+        scales = np.sqrt(estimate.moments.diagonal())
+        if model.unit_variances and estimate.shrinkage:
+            scales = np.ones(self.dim)
+        found = constrained_maximum(estimate.matrix * np.outer(scales, scales), model)
+        if found and exact and self.patterns is not None and (model.edges is not None or model.unit_variances):
+            latest = found.covariance
+
+            def constrain(moments: FloatArray) -> FloatArray:
+                nonlocal latest
+                step = constrained_maximum(moments, model, start=latest)
+                latest = step.covariance if step else 0 * moments
+                return latest
+
+            best, steps = gaps.maximise(
+                self.patterns, self.mean, latest, known_mean=model.mean is not None, constrain=constrain
+            )
+            found = best and Maximum(latest, False, steps)
+            if best:
+                self.mean, estimate.moments = best.mean, best.moments
+        if not found:
+            raise unreached(self.name)
+        return found
+
+    def _describe(self, deviations: FloatArray) -> None:
+        """Fill in the likelihood and the margins, given the fitted standard deviations of `rows`."""
+        estimate, matrix = self.estimate, self.estimate.matrix
+        if self.scores is not None:
+            deviations = np.ones(self.dim)
+        if self.patterns is None and estimate.df is None:
+            estimate.loglik = float(
+                log_likelihoods(matrix, estimate.moments / np.outer(deviations, deviations), self.n)
+            )
+        else:
+            rows = self.rows if self.scores is not None else (self.rows - self.mean) / deviations
+            estimate.loglik = log_likelihood(rows, matrix, estimate.df)
+        if self.scores is None:
+            estimate.mean, estimate.sd = self.centres + self.scales * self.mean, self.scales * deviations
+            if self.model.sd is None:
+                estimate.loglik -= float(self.overlap.diagonal() @ np.log(estimate.sd))

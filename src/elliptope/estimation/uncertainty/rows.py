@@ -1,0 +1,119 @@
+"""Look at the rows for what makes a correlation less certain than the model says: autocorrelation and heavy tails.
+
+Each is allowed for only where a test finds it, since an estimate of nothing would only add noise to the intervals.
+"""
+
+import math
+
+import numpy as np
+
+from elliptope.core.autocorrelation import Spectra
+from elliptope.core.matrices import unit_diagonal
+from elliptope.core.types import BoolArray, FloatArray
+from elliptope.estimation.uncertainty.information import influence_variance, on_fishers_scale
+from elliptope.runtime.jit import kernel, reduction
+from elliptope.runtime.threads import run_tasks
+
+_HEAVY = 2.5
+"""Standard errors of Mardia's kurtosis. About 2% of Gaussian tables pass it, and their intervals barely change."""
+_RIDGE = 1e-9  # Lets the tests run on columns that others determine.
+_FEWEST_ROWS = 8  # Neither test can find anything in fewer.
+_BANDS = 2.0
+"""Times √n. The bands of frequency widen from 0 upward, to follow the narrow peak of a slow series."""
+
+
+def unit_columns(rows: FloatArray) -> FloatArray:
+    """Centre the columns of a table or a stack, put zeros in the gaps, and scale each to unit length."""
+    seen = ~np.isnan(rows)
+    filled = np.where(seen, rows, 0.0)
+    filled -= seen * (filled.sum(axis=-2, keepdims=True) / seen.sum(axis=-2, keepdims=True))
+    return np.asarray(filled / np.linalg.vector_norm(filled, axis=-2, keepdims=True))
+
+
+def is_autocorrelated(columns: FloatArray) -> BoolArray:
+    """Test each table of a (k, n, p) stack of `unit_columns`. Being sorted by a column does not count."""
+    if columns.shape[1] < _FEWEST_ROWS:
+        return np.zeros(len(columns), bool)
+    found = Spectra.of(columns).rejections(columns.mT @ columns)
+    for index in np.flatnonzero(found):
+        table = columns[index]
+        if (keys := _is_sorted(table)).any():
+            # Regress on a cubic in the key and in the position, which stands for the key's rank.
+            basis = [np.vander(key, 4) for key in (table[:, np.argmax(keys)], np.linspace(-1, 1, len(table)))]
+            rest = table[:, ~keys] - np.hstack(basis) @ np.linalg.lstsq(np.hstack(basis), table[:, ~keys])[0]
+            rest = unit_columns(rest[:, np.linalg.vector_norm(rest, axis=0) > math.sqrt(_RIDGE)])
+            found[index] = bool(rest.size) and _is_persistent(rest)
+    return found
+
+
+def _is_sorted(table: FloatArray) -> BoolArray:
+    """Mark the columns that only rise or only fall, passing over the zeros that stand for gaps."""
+    steps = [np.diff(column[column != 0]) for column in table.T]
+    return np.array([(step >= 0).all() or (step <= 0).all() for step in steps])
+
+
+def _is_persistent(residuals: FloatArray) -> bool:
+    """Regression on smooth curves leaves a negative autocorrelation, which is no sign of a time series."""
+    spectra = Spectra.of(residuals)
+    return spectra.is_autocorrelated(residuals.T @ residuals) and bool(
+        np.vecdot(residuals[1:].T, residuals[:-1].T).max() > 0
+    )
+
+
+def autocorrelation_factors(columns: FloatArray) -> FloatArray:
+    """Return how many times autocorrelation multiplies the variance of each correlation of one table.
+
+    The Fourier coefficients in a narrow band of frequency are like independent rows with a covariance of their own.
+    So each band adds the variance that such rows would, which is estimated without bias from their sums of products.
+    """
+    n, dim = columns.shape
+    waves, r = Spectra.of(columns).waves[:, 2 : n + n % 2] * math.sqrt(2), unit_diagonal(columns.T @ columns)
+    count = waves.shape[1] // 2
+    edges = np.linspace(0, 1, int(_BANDS * math.sqrt(n))) ** 2 * count
+    edges = np.unique(np.append(4 * (edges[edges < count - 2] // 2).astype(int), 2 * count))
+    variances = np.zeros((dim, dim))
+    for start, stop in zip(edges[:-1], edges[1:], strict=True):
+        sums, size = waves[:, start:stop] @ waves[:, start:stop].T, stop - start
+        own = sums.diagonal()[:, None]
+        square = influence_variance(r, own * own.T, sums**2, own * sums)
+        variances += (size * square - 2 * (sums - r * (own + own.T) / 2) ** 2) / ((size + 2) * (size - 1))
+    return np.maximum(1.0, n * on_fishers_scale(variances, r))
+
+
+def is_heavy_tailed(columns: FloatArray) -> BoolArray:
+    """Apply Mardia's (1970) test of kurtosis to each table of a (k, n, p) stack of `unit_columns`."""
+    n, dim = columns.shape[1:]
+    if n < max(dim + 2, _FEWEST_ROWS) or dim < 2:
+        return np.zeros(len(columns), bool)
+    leverages = np.vecdot(columns @ np.linalg.inv(columns.mT @ columns + _RIDGE * np.eye(dim)), columns)
+    mean = dim * (dim + 2) * (n - 1) / (n + 1)
+    variance = 8 * dim * (dim + 2) * (n - 3) * (n - dim - 1) * (n - dim + 1) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    return np.asarray(n * np.vecdot(leverages, leverages) > mean + _HEAVY * math.sqrt(variance))
+
+
+def tail_factors(columns: FloatArray, seen: BoolArray) -> FloatArray:
+    """Return each pair's jackknife variance, from the rows that hold it, over that for Gaussian rows. At least 1."""
+    dim = columns.shape[1]
+    factors, arrays = np.ones((dim, dim)), (np.array(columns.T, order="C"), np.array(seen.T, np.float64, order="C"))
+    run_tasks(lambda i: _jackknife(*arrays, i, factors), dim, None if columns.size * dim > 2**20 else 1)
+    return np.fmax(1.0, factors)
+
+
+@kernel
+def _jackknife(columns: FloatArray, seen: FloatArray, i: int, factors: FloatArray) -> None:
+    for j in range(i):
+        factors[i, j] = factors[j, i] = _jackknife_factor(columns, seen, i, j)
+
+
+@reduction
+def _jackknife_factor(columns: FloatArray, seen: FloatArray, i: int, j: int) -> float:
+    count, xx, yy, xy = 0.0, 0.0, 0.0, 0.0
+    for row in range(columns.shape[1]):
+        x, y = columns[i, row] * seen[j, row], columns[j, row] * seen[i, row]
+        count, xx, yy, xy = count + seen[i, row] * seen[j, row], xx + x * x, yy + y * y, xy + x * y
+    r, total = xy / math.sqrt(xx * yy), 0.0
+    for row in range(columns.shape[1]):
+        x, y = columns[i, row] * seen[j, row], columns[j, row] * seen[i, row]
+        without = (xy - x * y) / math.sqrt(abs((xx - x * x) * (yy - y * y)) + 1e-300)
+        total += ((without - r) / (1 - without * r)) ** 2  # The tanh of the change in atanh(r).
+    return total * (count - 3)
