@@ -11,11 +11,9 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import with_labels
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray, IntArray, Kind, Series
-from elliptope.estimation.model import Spread
+from elliptope.estimation.estimate import Spread
 from elliptope.estimation.stack import Fits
 from elliptope.runtime.devices import like
-
-_FISHERS_LOSS = 3  # The variance of atanh(r) is 1/(n - 3).
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,8 +87,6 @@ class FitResult(Generic[Kind]):
         InputError
             If the estimate was shrunk. In a stack, such an estimate gets NaN instead.
         """
-        from scipy.special import ndtri
-
         if not 0 < as_real(level, "level") < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95, got {level:g}.")
         if not self._fits.moments.shape and self.shrinkage:
@@ -99,15 +95,9 @@ class FitResult(Generic[Kind]):
                 "For intervals, fit without shrinkage, and with more rows than variables."
             )
         spread = self._spread if as_flag(autocorrelation, "autocorrelation") else self._find_spread(False)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            variances = spread.unit / np.maximum(spread.rows - _FISHERS_LOSS, 0) + np.square(spread.drag)
-            reach = np.where(spread.unit == 0, 0, ndtri((1 + level) / 2) * np.sqrt(variances))
-            middle = np.arctanh(spread.centre) + spread.drag
-            low, high = (np.tanh(middle + sign * reach) for sign in (-1, 1))
+        low, high = spread.interval(level)
         # A repair can move an entry out of its interval, which then stretches to hold it.
-        ends = np.minimum(low, self._fits.matrices), np.maximum(high, self._fits.matrices)
-        low, high = (self._dress(np.where(np.abs(spread.centre) == 1, 1.0, end)) for end in ends)
-        return low, high
+        return self._dress(np.minimum(low, self._fits.matrices)), self._dress(np.maximum(high, self._fits.matrices))
 
     @cached_property
     def stderr(self) -> Kind:
@@ -115,15 +105,12 @@ class FitResult(Generic[Kind]):
 
         They are computed on first use. With known variances or a graph they can cost far more than the fit.
         """
-        spread = self._spread
-        with np.errstate(divide="ignore", invalid="ignore"):
-            errors = (1 - spread.centre**2) * np.sqrt(spread.unit / spread.rows)
-        return self._dress(np.where(spread.unit == 0, 0 * spread.centre, errors))
+        return self._dress(self._spread.stderr())
 
     @property
     def widened(self) -> tuple[str, ...]:
         """What the standard errors and intervals were widened for: "autocorrelation", "heavy tails", or neither."""
-        return self._spread.widened
+        return tuple(sorted(self._spread.widened))
 
     @property
     def overlap(self) -> Kind:
@@ -187,19 +174,11 @@ class FitResult(Generic[Kind]):
         fits = self._fits
         plain = fits.matrices.copy()
         plain[list(fits.apart)] = np.nan
-        whole = plain_spread(fits.model, plain, fits.moments.stack, fits.moments.n, fits.tables, serial)
-        drag, widened = np.zeros(plain.shape) + whole.drag, set(whole.widened)
+        spread = plain_spread(fits.model, plain, fits.moments.stack, fits.moments.n, fits.tables, serial)
         for index, estimate in fits.apart.items():
             if estimate.spread is not None:
-                own = estimate.spread(serial)
-                plain[index], whole.unit[index], whole.rows[index], drag[index] = (
-                    own.centre,
-                    own.unit,
-                    own.rows,
-                    own.drag,
-                )
-                widened.update(own.widened)
-        return Spread(plain, whole.unit, whole.rows, drag, tuple(sorted(widened)))
+                spread.put(index, estimate.spread(serial))
+        return spread
 
     def _dress(self, values: Any) -> Kind:
         values = values.reshape(self._fits.moments.shape + values.shape[-2:])

@@ -1,14 +1,18 @@
 """Turn a noisy or singular estimate into a well-conditioned one."""
 
+import math
+
 import numpy as np
 
 from elliptope.core.linalg.arrays import symmetric_part
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import FloatArray
+from elliptope.estimation.moments import COLLINEAR, is_independent
 
 _BANDWIDTH_POWER = 0.35  # Ledoit and Wolf's choice.
-_NULL = 1e-10
-"""An eigenvalue below this share of the largest is rounding error."""
+_FEW_DEPENDENT = 3  # So few lost dimensions are likelier to be totals than a lack of rows.
+_SCATTERED = 2.0
+"""Times √p, the eigenvalues to pool at n = p. From p = 10 to 300, pooling more barely lowered Stein's loss."""
 
 
 def shrink_spectrum(correlation: FloatArray, n: float) -> FloatArray:
@@ -16,21 +20,42 @@ def shrink_spectrum(correlation: FloatArray, n: float) -> FloatArray:
 
     Each eigenvalue is replaced by an estimate of the true variance along its eigenvector.
     """
+    from scipy.optimize import isotonic_regression
+
     dim = len(correlation)
     eigenvalues, vectors = np.linalg.eigh(correlation)
-    # Repeated rows, or columns that others determine, lower the rank as fewer rows would.
-    rank = min(int(np.count_nonzero(eigenvalues > _NULL * eigenvalues[-1])), max(int(n), 1))
-    ratio = dim / n if rank == dim else dim / rank if n <= dim else rank / n
-    inverses = 1 / eigenvalues[dim - rank :]
+    kept = min(_rank(eigenvalues), max(int(n), 1))
+    ratio, inverses = kept / n if n >= dim else dim / kept, 1 / eigenvalues[dim - kept :]
     bandwidth = (min(ratio, 1 / ratio) ** 2 / dim) ** _BANDWIDTH_POWER
     stieltjes = np.mean(inverses / (inverses * (1 - 1j * bandwidth) - inverses[:, None]), axis=1)
     if ratio <= 1:
-        shrunk = 1 / (inverses * np.abs(1 - ratio + ratio * stieltjes) ** 2)
-        null = shrunk.min()
+        spectrum = 1 / (inverses * np.abs(1 - ratio + ratio * stieltjes) ** 2)
+        null = spectrum.min()  # For columns that others determine.
     else:
-        shrunk, null = 1 / (inverses * np.abs(stieltjes) ** 2), 1 / ((ratio - 1) * inverses.mean())
-    spectrum = np.concatenate([np.full(dim - rank, null), shrunk])
-    return unit_diagonal(symmetric_part((vectors * spectrum) @ vectors.T))
+        spectrum, null = 1 / (inverses * np.abs(stieltjes) ** 2), 1 / ((ratio - 1) * inverses.mean())
+    spectrum = np.append(np.full(dim - kept, null), spectrum)
+    # With about as many rows as variables, the smallest eigenvalues scatter toward 0 whatever the truth, too far
+    # apart for the kernel to smooth. They take the value of those just above.
+    scattered = int(min(_SCATTERED * math.sqrt(dim) - abs(dim - dim / ratio) / _SCATTERED, kept / 2))
+    if scattered > 0:
+        spectrum[: dim - kept + scattered] = np.median(spectrum[dim - kept :][: 2 * scattered])
+    return unit_diagonal(symmetric_part((vectors * isotonic_regression(spectrum).x) @ vectors.T))
+
+
+def distinct_rows(correlation: FloatArray) -> int | None:
+    """Return the rank of a singular matrix if its rows are to blame, as repeated rows and filtered series are.
+
+    Then any few columns are independent. That is not so for several totals or sets of dummies.
+    """
+    dim, rank = len(correlation), _rank(np.linalg.eigvalsh(correlation))
+    few = max(1, rank - _FEW_DEPENDENT)
+    if rank < dim - _FEW_DEPENDENT and all(is_independent(correlation[end, end]) for end in (slice(few), slice(-few, None))):
+        return rank
+    return None
+
+
+def _rank(eigenvalues: FloatArray) -> int:
+    return int(np.count_nonzero(eigenvalues > COLLINEAR * eigenvalues[-1]))
 
 
 def amount(before: FloatArray, after: FloatArray) -> float:

@@ -13,11 +13,12 @@ from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.copula.scores import FEW_TIES, normal_scores
+from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian.graph import constrained_maximum
 from elliptope.estimation.gaussian.search import Search
 from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LOG_DET, STEPS
 from elliptope.estimation.likelihood import log_likelihoods
-from elliptope.estimation.model import Estimate, Model
+from elliptope.estimation.model import Model
 from elliptope.estimation.moments import COLLINEAR, Moments, off_scale, refusal, unreached
 from elliptope.estimation.observations import Tables
 from elliptope.runtime.memory import require_memory

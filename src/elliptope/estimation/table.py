@@ -18,18 +18,19 @@ from elliptope.core.types import FloatArray, IntArray
 from elliptope.estimation import shrinkage
 from elliptope.estimation.copula.scores import FEW_TIES, Scores
 from elliptope.estimation.copula.student import fit_student, log_likelihood
+from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian import gaps
 from elliptope.estimation.gaussian.graph import Maximum, constrained_maximum
 from elliptope.estimation.likelihood import log_likelihoods
-from elliptope.estimation.model import Estimate, Model
+from elliptope.estimation.model import Model
 from elliptope.estimation.moments import Moments, dependence, is_independent, refusal, unreached, wrong_scale
 from elliptope.estimation.observations import Tables, scaled_copy, standardised
 from elliptope.estimation.uncertainty.spread import table_spread
 
 FEWEST_ROWS = 3
 """With two rows, every correlation is ±1."""
-_PRIOR_ROWS = 0.25
-"""For each variable, where gaps leave no maximum. Of the values tried on staggered returns, it gave the least risk."""
+_PRIOR_ROWS = 0.5
+"""For each variable, where gaps leave no maximum. Of 0.1, 0.25 and 0.5, it gave the least Stein loss after shrinkage."""
 _LOWEST_FLOOR, _HIGHEST_FLOOR = 1e-6, 0.1
 """For the eigenvalues of a repaired estimate. The first keeps six digits in a solve, and the second little bias."""
 _MOST_TRUST = 20.0  # The widest ratio between the weights of a repair. Wider ones only slow it.
@@ -60,6 +61,8 @@ class TableFit:
         self.overlap = np.full((self.dim, self.dim), self.n) if self.patterns is None else self.patterns.overlap()
         self.mean = np.zeros(self.dim)
         """Of `rows`."""
+        self.freedom = float(self.overlap.diagonal().mean()) - (model.mean is None)
+        """The degrees of freedom of a complete table that is about as informative."""
 
         moments = self._sums_of_products(table)
         self.estimate = Estimate(unit_diagonal(moments), moments, self.n)
@@ -111,11 +114,11 @@ class TableFit:
             self._require_shrinkage(obstacle)
         adaptive = model.shrinkage is True or (model.shrinkage is None and bool(obstacle) and found is None)
         if adaptive:
-            estimate.matrix = shrinkage.shrink_spectrum(estimate.matrix, self._degrees_of_freedom())
+            estimate.matrix = shrinkage.shrink_spectrum(estimate.matrix, self.freedom)
             estimate.shrinkage = shrinkage.amount(start, estimate.matrix)
-        of_scores = estimate.matrix
+        of_scores, extreme = estimate.matrix, np.zeros(start.shape, bool)
         if self.scores is not None and model.estimator != "likelihood":
-            estimate.matrix = self.scores.latent(of_scores, self.overlap)
+            estimate.matrix, extreme = self.scores.latent(of_scores, self.overlap)
         pairwise = estimate.matrix
         weight = 0.0 if isinstance(model.shrinkage, bool) else model.shrinkage or 0.0
         # A blend keeps zeros in the matrix, so it can come last. Before the constraints, it makes the moments regular.
@@ -130,12 +133,12 @@ class TableFit:
             self._blend(weight)
         changed = bool(estimate.shrinkage or estimate.repair) or model.estimator in ("scores", "t")
         estimate.proven = found.proven and self.patterns is None and not changed
-        self._describe(np.sqrt(found.covariance.diagonal()))
+        deviations = np.sqrt(found.covariance.diagonal())
+        self._describe(deviations)
         if not estimate.shrinkage:
             centre = pairwise if model.edges is None and not model.unit_variances else estimate.matrix.copy()
-            estimate.spread = partial(
-                table_spread, model, self.rows, self.scores, estimate.moments, centre, estimate.df
-            )
+            rows = self.rows if self.patterns is None else (self.rows - self.mean) / deviations
+            estimate.spread = partial(table_spread, model, rows, self.scores, estimate.moments, centre, extreme, estimate.df)
 
     def _find_moments(self) -> str | None:
         """Replace the moments by those that complete rows are expected to have. Say why there is no maximum, if so."""
@@ -145,6 +148,9 @@ class TableFit:
         if self.n - spare < self.dim:
             obstacle = f"{self.dim} variables need at least {self.dim + spare} rows, but there are {self.n}"
         if self.patterns is None:
+            singular = not obstacle and not self.model.unit_variances and not is_independent(estimate.matrix)
+            if singular and (rank := shrinkage.distinct_rows(estimate.matrix)):
+                self.freedom, obstacle = rank, f"the rows span only {rank} dimensions of {self.dim}"
             return obstacle
         # Such a column has fewer values than its regression on those beside it has coefficients.
         if not obstacle and (thin := counts - spare < self.overlap.sum(axis=1) / counts).any():
@@ -163,7 +169,7 @@ class TableFit:
             found, estimate.steps = climb(prior=max(1.0, _PRIOR_ROWS * self.dim))
             if found is None:
                 raise ConvergenceError(f"The fit of {self.name} did not settle. Drop the columns with the most gaps.")
-        self.mean, estimate.moments = found.mean, found.covariance
+        self.mean, estimate.moments = found.mean, found.moments
         return obstacle
 
     def _require_shrinkage(self, obstacle: str, note: bool = True) -> None:
@@ -184,10 +190,6 @@ class TableFit:
             return "the ranks of some columns determine those of another"
         estimate.matrix, estimate.df, estimate.steps = found.matrix, found.df, found.steps
         return None
-
-    def _degrees_of_freedom(self) -> float:
-        """Return those of a complete table that is about as informative."""
-        return float(np.mean(self.overlap.diagonal())) - (self.model.mean is None)
 
     def _blend(self, weight: float) -> None:
         estimate = self.estimate

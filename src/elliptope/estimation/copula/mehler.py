@@ -2,7 +2,7 @@
 
 Expand g and h, standardised, in the orthonormal Hermite polynomials, with coefficients aₖ and bₖ. By Mehler's
 formula the correlation is Σ aₖbₖρᵏ. It rises with ρ, so it has an inverse. Here each function is a
-staircase, which can stand for any margin, or else it is the identity.
+staircase, which with fine steps can stand for any margin.
 """
 
 import math
@@ -12,14 +12,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from elliptope.core.types import FloatArray, IntArray
-from elliptope.runtime.jit import kernel, lean_helper
+from elliptope.core.types import BoolArray, FloatArray, IntArray
+from elliptope.runtime.jit import kernel, lean_helper, reduction
 from elliptope.runtime.threads import run_tasks
 
 _TERMS = 256
 """Enough for six digits up to |ρ| = 0.96. Beyond that, the exact value at ±1 accounts for what is left out."""
 _TAIL_POWER = 3 * _TERMS + 1
 """What is left out falls like k^(-3/2), and one odd power of about this size follows its sum best."""
+_INSIDE = 0.9  # Up to this |ρ| the series alone is exact, and the ends need not be known.
 _NEGLIGIBLE = 1e-13
 _MOST_STEPS = 60  # Bisection alone would reach the last digit.
 _ROWS_PER_TASK = 32
@@ -30,7 +31,7 @@ class Staircases:
     """For each variable, a rising function of a standard normal. The arrays are padded to the longest one."""
 
     sizes: IntArray
-    """The number of levels, or 0 for the identity."""
+    """The number of levels, at least 2."""
     shares: FloatArray
     """The probability of each level or a lower one."""
     levels: FloatArray
@@ -48,25 +49,33 @@ class Staircases:
         _expand(self.sizes, self.thresholds, self.levels, coefficients)
         return coefficients
 
-    def attainable(self) -> tuple[FloatArray, FloatArray]:
-        """Return the matrices of the lowest and the highest correlations, which ρ = -1 and ρ = 1 give."""
-        return self._ends[0], self._ends[1]
+    def attainable(self, pairs: BoolArray | None = None) -> FloatArray:
+        """Return the matrices of the lowest and the highest correlations, which ρ = -1 and ρ = 1 give.
 
-    @cached_property
-    def _ends(self) -> FloatArray:
-        ends = np.empty((2, len(self.sizes), len(self.sizes)))
-        _find_ends(self.sizes, self.shares, self.levels, self.coefficients, ends)
+        With `pairs`, the entries that are not marked are left at -1 and 1.
+        """
+        dim = len(self.sizes)
+        ends = np.ones((2, dim, dim)) * [[[-1]], [[1]]]
+        _find_ends(self.sizes, self.shares, self.levels, np.ones((dim, dim), bool) if pairs is None else pairs, ends)
         return ends
 
-    def normal_correlations(self, correlations: FloatArray) -> FloatArray:
-        """Return the ρ that gives each entry of a symmetric matrix: ±1 for one that is out of reach."""
-        found, arrays = np.array(correlations, order="C"), (self.sizes, self.coefficients, self._ends)
-        tasks = -(-len(found) // _ROWS_PER_TASK)
+    def normal_correlations(self, correlations: FloatArray, margin: FloatArray | float = 0.0) -> tuple[FloatArray, BoolArray]:
+        """Return the ρ that gives each entry of a symmetric matrix, and mark the entries that were out of reach.
+
+        Those are first moved to the end of their range, or `margin` inside it, but never over halfway to 0.
+        """
+        coefficients, powers = self.coefficients, np.arange(1, _TERMS + 1)
+        low, high = ((coefficients * rho**powers) @ coefficients.T for rho in (-_INSIDE, _INSIDE))
+        ends = self.attainable((correlations - margin < low) | (correlations + margin > high))
+        low, high = ends - np.copysign(np.minimum(margin, np.abs(ends) / 2), ends)
+        found = np.ascontiguousarray(np.clip(correlations, low, high))
+        moved, tasks = found != correlations, -(-len(found) // _ROWS_PER_TASK)
         if tasks > 1:
-            run_tasks(lambda task: _invert(*arrays, found, task, tasks), tasks)
+            run_tasks(lambda task: _invert(coefficients, ends, found, task, tasks), tasks)
         else:
-            _invert(*arrays, found, 0, 1)
-        return found
+            _invert(coefficients, ends, found, 0, 1)
+        np.fill_diagonal(found, 1)
+        return found, moved
 
 
 @kernel
@@ -74,58 +83,53 @@ def _expand(sizes: IntArray, thresholds: FloatArray, levels: FloatArray, coeffic
     """aₖ = Σ jump · φ(t) Heₖ₋₁(t) / √k!, over the thresholds t."""
     previous, current = np.empty(levels.shape[1]), np.empty(levels.shape[1])
     for column in range(len(sizes)):
-        if sizes[column] == 0:
-            coefficients[column, 0] = 1.0
-            continue
         for step in range(sizes[column] - 1):
             density = math.exp(-(thresholds[column, step] ** 2) / 2) / math.sqrt(2 * math.pi)
             previous[step], current[step] = 0.0, (levels[column, step + 1] - levels[column, step]) * density
         for k in range(_TERMS):
-            total, root, scale = 0.0, math.sqrt(k), 1 / math.sqrt(k + 1)
-            for step in range(sizes[column] - 1):
-                value = current[step]
-                total += value
-                current[step] = scale * (thresholds[column, step] * value - root * previous[step])
-                previous[step] = value
-            coefficients[column, k] = scale * total
+            coefficients[column, k] = _recur(thresholds, column, sizes[column] - 1, k, previous, current)
+
+
+@reduction
+def _recur(thresholds: FloatArray, column: int, count: int, k: int, previous: FloatArray, current: FloatArray) -> float:
+    """Return one coefficient, and raise the degree of the polynomials by their three-term recurrence."""
+    total, root, scale = 0.0, math.sqrt(k), 1 / math.sqrt(k + 1)
+    for step in range(count):
+        value = current[step]
+        total += value
+        current[step] = scale * (thresholds[column, step] * value - root * previous[step])
+        previous[step] = value
+    return scale * total
 
 
 @kernel
-def _find_ends(
-    sizes: IntArray, shares: FloatArray, levels: FloatArray, coefficients: FloatArray, ends: FloatArray
-) -> None:
+def _find_ends(sizes: IntArray, shares: FloatArray, levels: FloatArray, pairs: BoolArray, ends: FloatArray) -> None:
     """Pair the levels of two staircases in opposite order, and then in the same order."""
     for i in range(len(sizes)):
-        for j in range(i + 1):
-            for rising in range(2):
-                total = (2 * rising - 1) * coefficients[i, 0] * coefficients[j, 0]
-                if sizes[i] and sizes[j]:
-                    total, reached, a, b = 0.0, 0.0, 0, 0
-                    while a < sizes[i] and b < sizes[j]:
-                        level = b if rising else sizes[j] - 1 - b
-                        theirs = shares[j, level] if rising else 1 - shares[j, level - 1] if level else 1.0
-                        end = min(shares[i, a], theirs)
-                        total += (end - reached) * levels[i, a] * levels[j, level]
-                        reached, a, b = end, a + (shares[i, a] == end), b + (theirs == end)
+        for j in range(i):
+            for rising in range(2 * pairs[i, j]):
+                total, reached, a, b = 0.0, 0.0, 0, 0
+                while a < sizes[i] and b < sizes[j]:
+                    level = b if rising else sizes[j] - 1 - b
+                    theirs = shares[j, level] if rising else 1 - shares[j, level - 1] if level else 1.0
+                    end = min(shares[i, a], theirs)
+                    total += (end - reached) * levels[i, a] * levels[j, level]
+                    reached, a, b = end, a + (shares[i, a] == end), b + (theirs == end)
                 ends[rising, i, j] = ends[rising, j, i] = total
 
 
 @kernel
-def _invert(
-    sizes: IntArray, coefficients: FloatArray, ends: FloatArray, matrix: FloatArray, first: int, stride: int
-) -> None:
+def _invert(coefficients: FloatArray, ends: FloatArray, matrix: FloatArray, first: int, stride: int) -> None:
     """Newton's method for each pair, with bisection as a safeguard."""
-    for i in range(first, len(sizes), stride):
+    for i in range(first, len(matrix), stride):
         for j in range(i):
             target, slope = matrix[i, j], coefficients[i, 0] * coefficients[j, 0]
             sign = 1.0 if target >= 0 else -1.0
             end = ends[1, i, j] if target >= 0 else ends[0, i, j]
             if abs(target) >= abs(end):
                 rho = sign
-            elif sizes[i] == 0 or sizes[j] == 0:
-                rho = target / slope
             else:
-                low, high, rho, tail = min(sign, 0.0), max(sign, 0.0), sign * min(abs(target) / slope, 0.9), math.nan
+                low, high, rho, tail = min(sign, 0.0), max(sign, 0.0), sign * min(abs(target) / slope, _INSIDE), math.nan
                 for _ in range(_MOST_STEPS):
                     value, slope = _series(coefficients, i, j, rho)
                     if abs(rho) > _NEGLIGIBLE ** (1 / _TAIL_POWER):

@@ -24,44 +24,40 @@ class Scores:
 
     columns: FloatArray
     """NaN at a gap."""
-    ordered: FloatArray
-    """Each column's scores in rising order, up to its count. Filled only for a column with ties."""
     counts: IntArray
     """The number of values in each column."""
     lost: FloatArray
     """The share of each column's variance that its ties take away."""
 
     def of_table(self, index: int) -> "Scores":
-        return Scores(self.columns[index], self.ordered[index], self.counts[index], self.lost[index])
+        return Scores(self.columns[index], self.counts[index], self.lost[index])
 
-    def staircases(self, finest: float = _FINEST_STEP, *, every_column: bool = False) -> Staircases:
-        """Return one table's scores as functions of the normal variables behind them.
-
-        A column without ties is the identity, or with `every_column`, a staircase too.
-        """
-        chosen, ordered = self.lost > FEW_TIES, self.ordered
-        if every_column:
-            chosen, ordered = np.ones_like(chosen), np.sort(self.columns, axis=1)
-        n = ordered.shape[1]
+    def staircases(self, finest: float = _FINEST_STEP) -> Staircases:
+        """Return one table's scores as functions of the normal variables behind them."""
+        dim, n = self.columns.shape
         width = min(n, int(2 * math.sqrt(2 * math.log(n)) / finest) + 2)  # No score is beyond √(2 log n).
-        sizes, shares, levels = np.zeros(len(chosen), np.int64), *np.zeros((2, len(chosen), width))
-        _build_steps(ordered, self.counts * chosen, finest, sizes, shares, levels)
-        longest = max(1, sizes.max())
-        return Staircases(sizes, shares[:, :longest].copy(), levels[:, :longest].copy())
+        sizes, (shares, levels) = np.zeros(dim, np.int64), np.zeros((2, dim, width))
+        _build_steps(np.sort(self.columns, axis=1), self.counts, finest, sizes, shares, levels)
+        return Staircases(sizes, shares[:, : sizes.max()].copy(), levels[:, : sizes.max()].copy())
 
-    def latent(self, correlation: FloatArray, overlap: IntArray) -> FloatArray:
-        """Return the correlations of the normal variables that give one table's scores this correlation."""
-        stairs = self.staircases()
-        low, high = stairs.attainable()
-        # Two columns in perfect agreement, such as a 2 x 2 table with an empty cell, would give ±1 however few the
-        # rows. As is usual, move half an observation across the smallest step of each, keeping the margins.
-        jumps = np.diff(stairs.levels, axis=1)
-        jumps[np.arange(1, stairs.levels.shape[1]) >= stairs.sizes[:, None]] = np.inf
-        least = np.where(stairs.sizes, jumps.min(axis=1, initial=np.inf), math.sqrt(2 * math.pi) / self.counts)
-        room = np.minimum(least * least[:, None] / (2 * np.maximum(overlap, 1)), np.minimum(high, -low) / 2)
-        latent = stairs.normal_correlations(np.clip(correlation, low + room, high - room))
+    def latent(self, correlation: FloatArray, overlap: IntArray) -> tuple[FloatArray, BoolArray]:
+        """Return the correlations of the normal variables that give one table's scores this correlation.
+
+        Two columns in perfect agreement, such as a 2 x 2 table with an empty cell, would give ±1 however few the
+        rows. As is usual, half an observation is moved across the smallest step of each. Those pairs are marked.
+        """
+        rows = np.maximum(overlap, 2.0)
+        limit = 1 - math.pi / rows**3  # Without ties, the smallest step is √(2π) / n.
+        latent, extreme = np.clip(correlation, -limit, limit), np.abs(correlation) > limit
+        if (tied := self.lost > FEW_TIES).any():
+            stairs = self.staircases()
+            jumps = np.diff(stairs.levels, axis=1)
+            least = jumps.min(axis=1, initial=np.inf, where=np.arange(1, jumps.shape[1] + 1) < stairs.sizes[:, None])
+            found, moved = stairs.normal_correlations(correlation, least * least[:, None] / (2 * rows))
+            either = tied | tied[:, None]
+            latent, extreme = np.where(either, found, latent), np.where(either, moved, extreme)
         np.fill_diagonal(latent, 1)
-        return latent
+        return latent, extreme
 
 
 def normal_scores(tables: FloatArray, *, of_mean_rank: bool = False) -> Scores:
@@ -72,7 +68,7 @@ def normal_scores(tables: FloatArray, *, of_mean_rank: bool = False) -> Scores:
     n = tables.shape[1]
     values = np.array(tables.mT, order="C")
     columns = values.reshape(-1, n)
-    ordered, counts, lost = np.empty(columns.shape), np.empty(len(columns), np.int64), np.empty(len(columns))
+    counts, lost = np.empty(len(columns), np.int64), np.empty(len(columns))
     scales = {n: _scale(n, of_mean_rank)}
     step = max(1, _PIECE_ENTRIES // n)
 
@@ -84,14 +80,14 @@ def normal_scores(tables: FloatArray, *, of_mean_rank: bool = False) -> Scores:
             if count not in scales:
                 scales[count] = _scale(count, of_mean_rank)
             chosen = counts[piece] == count
-            _fill(columns[piece], order, chosen, scales[count], of_mean_rank, ordered[piece], lost[piece])
+            _fill(columns[piece], order, chosen, scales[count], of_mean_rank, lost[piece])
 
     if len(columns) > step:
         run_tasks(score, -(-len(columns) // step))
     else:
         score(0)
     shape = values.shape[:2]
-    return Scores(values, ordered.reshape(values.shape), counts.reshape(shape), lost.reshape(shape))
+    return Scores(values, counts.reshape(shape), lost.reshape(shape))
 
 
 def _scale(count: int, with_halves: bool) -> FloatArray:
@@ -118,7 +114,6 @@ def _fill(
     chosen: BoolArray,
     scale: FloatArray,
     with_halves: bool,
-    ordered: FloatArray,
     lost: FloatArray,
 ) -> None:
     stride = 1 + with_halves
@@ -128,7 +123,7 @@ def _fill(
     for column in range(len(columns)):
         if not chosen[column]:
             continue
-        first, shortfall, tied = 0, 0.0, False
+        first, shortfall = 0, 0.0
         while first < count:
             value, score, last = columns[column, order[column, first]], scale[stride * first], first
             total, squares = score, score * score
@@ -138,13 +133,8 @@ def _fill(
             if last > first:
                 score = scale[first + last] if with_halves else total / (last + 1 - first)
                 shortfall += squares - (last + 1 - first) * score * score
-                for rank in range(0 if tied else first):
-                    ordered[column, rank] = scale[stride * rank]
-                tied = True
             for rank in range(first, last + 1):
                 columns[column, order[column, rank]] = score
-                if tied:
-                    ordered[column, rank] = score
             first = last + 1
         for rank in range(count, columns.shape[1]):
             columns[column, order[column, rank]] = math.nan

@@ -6,11 +6,14 @@ from elliptope.core.linalg.arrays import cholesky, triangular_inverse
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.gaussian.gaps import Patterns, conditional_covariance
 from elliptope.estimation.model import Model
-from elliptope.runtime.jit import kernel
+from elliptope.runtime.jit import kernel, reduction
 from elliptope.runtime.memory import require_memory
 from elliptope.runtime.progress import progress
 from elliptope.runtime.threads import run_tasks
 
+_AFFORDABLE = 2e9
+"""In nanoseconds, roughly: what the exact information with gaps may cost. It serves up to 50 or 80 variables."""
+_PATTERNS_AT_ONCE = 64
 _RIDGE = 1e-12  # Leaves a huge variance, not a failure, for an entry on which the rows are silent.
 
 
@@ -45,53 +48,94 @@ def with_known_variances(stack: FloatArray) -> FloatArray:
     return on_fishers_scale(variances, stack)
 
 
-def with_constraints(matrix: FloatArray, model: Model, patterns: Patterns | None) -> FloatArray:
-    """Invert the information on the free parameters: the entries on the graph, of the covariance or of its inverse."""
+def with_constraints(matrix: FloatArray, model: Model, patterns: Patterns | None, noise: FloatArray | None = None) -> FloatArray:
+    """Invert the information on the free parameters: the entries on the graph, of the covariance or of its inverse.
+
+    `patterns` holds rows with gaps, standardised by the fit. It is then the observed information that is used,
+    since the expected one is wrong for gaps that depend on other values (Kenward and Molenberghs, 1998).
+    `noise` is the variance of independent errors that the correlations had before they were constrained.
+    """
     dim = len(matrix)
-    free = np.triu(np.ones((dim, dim), bool) if model.edges is None else model.edges, 1)
-    i, j = np.nonzero(free | np.eye(dim, dtype=bool) & (not model.unit_variances))
-    if not len(i):
+    free = np.zeros((dim + 1, dim + 1), bool)
+    free[:dim, :dim] = np.triu(np.ones((dim, dim), bool) if model.edges is None else model.edges, 1)
+    free[range(dim), range(dim)] = not model.unit_variances
+    # The means are the covariances with one more variable, which is always 1. They come first, to be left out later.
+    means = dim * (patterns is not None and model.mean is None)
+    i, j = (np.append(first[:means], rest) for first, rest in zip((np.arange(dim), np.full(dim, dim)), np.nonzero(free), strict=True))
+    if len(i) == means:
         return np.zeros((dim, dim))
     require_memory(40 * len(i) ** 2, f"Standard errors of {len(i):,} free entries", "Use a sparser graph.")
-    gaps, shares = (
-        (np.zeros((1, dim), bool), [1.0]) if patterns is None else (patterns.gaps, patterns.counts / len(patterns.rows))
-    )
-    information = np.zeros((len(i), len(i)))
-    with progress("Standard errors", len(gaps)) as advance:
-        for seen, share in zip(~gaps, shares, strict=True):
-            weights = np.zeros((dim, dim))
-            weights[np.ix_(seen, seen)] = np.linalg.inv(matrix[np.ix_(seen, seen)])
-            _add_information(matrix @ weights @ matrix if model.precision else weights, share, i, j, information)
-            advance(1)
-    np.einsum("ii->i", information)[...] += _RIDGE * information.diagonal() + _RIDGE
-    if (factor := cholesky(np, information)) is None:
+    for observed in (patterns is not None, False):  # Far from the likelihood's maximum, the first may be indefinite.
+        if (factor := cholesky(np, _information(matrix, model.precision, patterns, observed, i, j))) is not None:
+            break
+    else:
         return np.full((dim, dim), np.nan)
-    root = triangular_inverse(np, factor)
+    root, i, j = triangular_inverse(np, np.asfortranarray(factor[means:, means:])), i[means:], j[means:]
 
     # Parameter k moves Σ by uv' + vu'. These are unit vectors, or for a parameter of the inverse, columns of Σ.
-    if model.precision:
-        u, v, variances = matrix[:, i], matrix[:, j], np.zeros((dim, dim))
-        own = (u * v) @ root.T
-        for row in range(1, dim):
-            slopes = (u[row] * v[:row] + v[row] * u[:row]) @ root.T - matrix[row, :row, None] * (own[row] + own[:row])
-            variances[:row, row] = np.vecdot(slopes, slopes)
-    else:
-        own, variances, edges = np.zeros((dim, len(i))), np.zeros((dim, dim)), i != j
-        own[i[~edges]] = root.T[~edges]
-        i, j = i[edges], j[edges]
-        slopes = root.T[edges] - matrix[i, j, None] * (own[i] + own[j])
-        variances[i, j] = np.vecdot(slopes, slopes)
+    basis, inverse = matrix if model.precision else np.eye(dim), np.linalg.inv(matrix)
+    u, v, variances = basis[:, i], basis[:, j], np.zeros((dim, dim))
+
+    def whitened(moves: FloatArray) -> FloatArray:
+        used = moves.any(axis=0)
+        return moves @ root.T if used.all() else moves[:, used] @ root.T[used]
+
+    own = whitened(u * v)
+    for row in range(1, dim):
+        others = np.arange(row) if model.precision else np.flatnonzero(free[:row, row])
+        slopes = whitened(u[row] * v[others] + v[row] * u[others]) - matrix[row, others, None] * (own[row] + own[others])
+        variances[others, row] = np.vecdot(slopes, slopes)
+        if noise is not None and model.precision:
+            variances[others, row] += np.square(slopes @ root) @ noise[i, j]
+        elif noise is not None:
+            moves = np.zeros((len(others), dim, dim))
+            moves[:, i, j] = slopes @ root
+            variances[others, row] += np.square(inverse @ (moves + moves.mT) @ inverse).reshape(-1, dim**2) @ noise.ravel() / 2
     return on_fishers_scale(variances + variances.T, matrix)
 
 
+def _information(
+    matrix: FloatArray, precision: bool, patterns: Patterns | None, observed: bool, i: IntArray, j: IntArray
+) -> FloatArray:
+    """Sum tr(V K V' N) over the patterns, for K the inverse on a pattern's variables and N = KSK - K/2."""
+    dim = len(matrix)
+    extended, information = np.eye(dim + 1), np.zeros((len(i), len(i)))
+    extended[:dim, :dim] = matrix
+    seen = np.pad(np.ones((1, dim), bool) if patterns is None else ~patterns.gaps, [(0, 0), (0, 1)], constant_values=True)
+    shares = np.ones(1) if patterns is None else patterns.counts / len(patterns.rows)
+    with progress("Standard errors", len(seen)) as advance:
+        for first in range(0, len(seen), _PATTERNS_AT_ONCE):
+            chosen = slice(first, first + _PATTERNS_AT_ONCE)
+            both = seen[chosen, :, None] & seen[chosen, None]
+            inverses = np.linalg.inv(np.where(both, extended, np.eye(dim + 1))) * both
+            bent = inverses / 2
+            for k in range(len(inverses)) if observed and patterns is not None else ():
+                images = patterns.rows[slice(*patterns.starts[first + k : first + k + 2])] @ inverses[k, :dim]
+                images[:, dim] = 1
+                bent[k] = images.T @ images / len(images) - bent[k]
+            parts = np.stack([inverses * shares[chosen, None, None], bent])
+            parts = extended @ parts @ extended if precision else parts
+            _add_information(np.ascontiguousarray(parts.transpose(0, 2, 3, 1)), i, j, information)
+            advance(len(inverses))
+    np.einsum("ii->i", information)[...] += _RIDGE * information.diagonal() + _RIDGE
+    return information
+
+
 @kernel
-def _add_information(weights: FloatArray, share: float, i: IntArray, j: IntArray, information: FloatArray) -> None:
+def _add_information(parts: FloatArray, i: IntArray, j: IntArray, information: FloatArray) -> None:
     """Fill the lower triangle, which is all that a Cholesky factorisation reads."""
     for a in range(len(i)):
         for b in range(a + 1):
-            information[a, b] += share * (
-                weights[i[a], i[b]] * weights[j[a], j[b]] + weights[i[a], j[b]] * weights[j[a], i[b]]
-            )
+            information[a, b] += _trace(parts, i[a], j[a], i[b], j[b])
+
+
+@reduction
+def _trace(parts: FloatArray, i: int, j: int, k: int, m: int) -> float:
+    total = 0.0
+    for g in range(parts.shape[3]):
+        total += parts[0, i, k, g] * parts[1, j, m, g] + parts[0, i, m, g] * parts[1, j, k, g]
+        total += parts[0, j, k, g] * parts[1, i, m, g] + parts[0, j, m, g] * parts[1, i, k, g]
+    return total
 
 
 def influence_variance(r: FloatArray, outer: FloatArray, squares: FloatArray, mixed: FloatArray) -> FloatArray:
@@ -103,14 +147,25 @@ def influence_variance(r: FloatArray, outer: FloatArray, squares: FloatArray, mi
     return np.asarray(outer + (1 + r**2) * squares - 2 * r * (mixed + mixed.T) + r**2 * (own + own[:, None]) / 2)
 
 
-def effective_rows(matrix: FloatArray, patterns: Patterns) -> FloatArray:
-    """Return, for each pair, the number of complete rows that tell as much as the rows with gaps.
+def effective_rows(matrix: FloatArray, patterns: Patterns, mean: FloatArray | None) -> FloatArray:
+    """Return, for each pair, the number of complete rows that tell as much as the rows with gaps."""
+    (n, dim), overlap = patterns.rows.shape, patterns.overlap()
+    entries = dim * (dim + 1) / 2
+    if len(patterns.gaps) * (entries**2 / 2 + 50 * entries + 5000) + entries**3 / 30 < _AFFORDABLE:
+        rows = n / (with_constraints(matrix, Model(mean=mean), patterns) + np.eye(dim))
+        np.fill_diagonal(rows, n)
+    else:
+        rows = _approximate_rows(matrix, patterns, overlap)
+    return np.asarray(np.where(overlap, np.fmin(rows, n), 0.0))
 
-    A row loses the share of its information that is the conditional variance of xy - r(x² + y²)/2. The part
-    that needs x is learnt from the rows that hold x, and so on. This is exact to first order in the gaps,
-    and for two variables of which one is complete.
+
+def _approximate_rows(matrix: FloatArray, patterns: Patterns, overlap: IntArray) -> FloatArray:
+    """A row loses the share of its information that is the conditional variance of xy - r(x² + y²)/2.
+
+    The part that needs x is learnt from the rows that hold x, and so on. This is exact to first order in
+    the gaps, and for two variables of which one is complete.
     """
-    n, dim, overlap = len(patterns.rows), len(matrix), patterns.overlap()
+    n, dim = patterns.rows.shape
     sums = np.zeros((4, dim, dim))
     _sum_conditional_covariances(np.linalg.inv(matrix), patterns.gaps, patterns.counts, sums)
     unknown, counts, r = sums[0].diagonal(), overlap.diagonal(), matrix
@@ -120,8 +175,7 @@ def effective_rows(matrix: FloatArray, patterns: Patterns) -> FloatArray:
     alone, both = (share * (n - counts)) * (1 - share[:, None]), np.outer(share, share) * (n - overlap)
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = (alone / counts + (alone / counts).T + both / overlap) / (alone + alone.T + both)
-        rows = np.where(overlap == n, n, n / (1 + lost * rate))
-    return np.asarray(np.where(overlap, np.clip(rows, overlap, n), 0.0))
+        return np.asarray(np.fmax(n / (1 + lost * rate), overlap))
 
 
 @kernel

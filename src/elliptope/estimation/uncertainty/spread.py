@@ -1,15 +1,14 @@
 """Put the sources of error together, into the sampling law of each correlation."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.stacks import map_stack
-from elliptope.core.types import BoolArray, FloatArray
+from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.copula.scores import Scores
+from elliptope.estimation.estimate import Spread
 from elliptope.estimation.gaussian.gaps import Patterns
-from elliptope.estimation.model import Model, Spread
+from elliptope.estimation.model import Model
 from elliptope.estimation.uncertainty import information
 from elliptope.estimation.uncertainty.rows import (
     autocorrelation_factors,
@@ -29,28 +28,30 @@ def plain_spread(
     model: Model, matrices: FloatArray, moments: FloatArray, n: int, tables: FloatArray | None, serial: bool
 ) -> Spread:
     """Return the spread of a (k, p, p) stack of fits to complete tables without ties. A NaN fit is passed over."""
-    unit, rows = np.ones(matrices.shape), np.full(matrices.shape, float(n))
+    spread, fitted = Spread.of_pearson(matrices, n), np.flatnonzero(~np.isnan(matrices[:, 0, 0]))
+    if not len(fitted):
+        return spread
     if model.estimator == "likelihood":
         # The variances of the scores tend to 1. While they fall short, the fit magnifies their correlations.
-        variances = moments.diagonal(axis1=1, axis2=2)[..., None]
-        with np.errstate(divide="ignore"):
-            unit = 1 / (variances * variances.mT)
+        variances = moments.diagonal(axis1=1, axis2=2)[fitted, :, None]
+        spread.unit[fitted] /= variances * variances.mT
     elif model.unit_variances:
-        unit = map_stack(information.with_known_variances, matrices, matrices.shape[1:])
-    spread = Spread(matrices, unit, rows, _drag(matrices, n) if model.estimator == "scores" else 0.0)
-    if tables is None:
-        return spread
-    fitted, widened = np.flatnonzero(~np.isnan(matrices[:, 0, 0])), set()
-    for piece in np.array_split(fitted, max(1, min(len(fitted), tables.size // _PIECE_ENTRIES))):
-        units, sizes = unit[piece], rows[piece]
-        widened |= _widen(tables[piece], units, sizes, np.ones(tables.shape[-1], bool), serial)
-        unit[piece], rows[piece] = units, sizes
-    return replace(spread, widened=tuple(sorted(widened)))
+        spread.unit = map_stack(information.with_known_variances, matrices, matrices.shape[1:])
+    elif model.estimator == "scores":
+        spread.drag += _drag(spread.rows)
+    if model.unit_variances:
+        spread.loss += _loss_to_known_variances(matrices)
+    if tables is not None:
+        for piece in np.array_split(fitted, np.clip(tables.size // _PIECE_ENTRIES, 1, len(fitted))):
+            _widen(spread, piece, tables[piece], np.ones(tables.shape[-1], bool), serial)
+    return spread
 
 
 def moments_spread(model: Model, matrix: FloatArray, n: int, serial: bool) -> Spread:
     """Return the spread of a fit to moments, on a graph."""
-    return Spread(matrix, information.with_constraints(matrix, model, None), np.full(matrix.shape, float(n)))
+    spread = Spread.of_pearson(matrix[None], n)
+    spread.unit[0], spread.loss[0] = information.with_constraints(matrix, model, None), _loss_to_known_variances(matrix)
+    return spread
 
 
 def table_spread(
@@ -59,60 +60,71 @@ def table_spread(
     scores: Scores | None,
     moments: FloatArray,
     centre: FloatArray,
+    extreme: BoolArray,
     df: float | None,
     serial: bool,
 ) -> Spread:
-    """Return the spread of the fit to any one table of standardised values or scores."""
+    """Return the spread of the fit to any one table of values or scores, which if it has gaps is standardised."""
     n, dim = table.shape
     patterns = Patterns(table) if np.isnan(table).any() else None
     if patterns is None and model.unit_variances and model.edges is None:
-        spread = plain_spread(model, centre[None], moments[None], n, table[None], serial)
-        return replace(spread, centre=centre, unit=spread.unit[0], rows=spread.rows[0])
-    unit, rows, drag = np.ones((dim, dim)), np.full((dim, dim), float(n)), 0.0 * centre
+        return plain_spread(model, centre[None], moments[None], n, table[None], serial)
+    spread, continuous = Spread.of_pearson(centre[None], n), np.ones(dim, bool)
+    [unit], [rows] = spread.unit, spread.rows
     if patterns is not None:
-        rows = information.effective_rows(unit_diagonal(moments), patterns)
-    continuous = np.ones(dim, bool)
+        rows[:] = information.effective_rows(unit_diagonal(moments), patterns, model.mean)
+        spread.loss += _loss_to_gaps(centre, patterns.overlap() / n)
+    if model.unit_variances:
+        spread.loss += _loss_to_known_variances(centre)
     if scores is not None:
-        unit, of_thresholds = tie_variances(scores, centre)
+        unit[:], of_thresholds = tie_variances(scores, centre)
         of_thresholds *= np.maximum(0, 1 - rows / scores.counts[:, None])
-        unit = unit + of_thresholds + of_thresholds.T
+        unit += of_thresholds + of_thresholds.T
         continuous = scores.lost < _NEARLY_CONTINUOUS
-        drag = _drag(centre, np.maximum(rows, 3)) * np.outer(continuous, continuous)
+        spread.drag += _drag(rows) * np.outer(continuous, continuous)
+        spread.extreme[0] = extreme & (model.edges is None)
     if df is not None:
-        unit = unit * _student_factor(centre, df)
+        unit *= (df + dim + 2) / (df + dim)
         continuous = np.zeros(dim, bool)  # The model has the tails already.
     if model.edges is not None or model.unit_variances:
-        exact = patterns if scores is None else None
-        constrained = information.with_constraints(centre, model, exact)
+        unseen = rows == 0
+        rows[unseen] = n
         if scores is None:
-            unit = constrained * rows / n
-        else:  # The noise that ties and gaps add is taken to gain nothing from the graph.
-            unit = np.where(constrained > 0, unit - (1 - constrained) * rows / n, 0)
-        if model.precision:
-            unit, rows = np.where(rows, unit, constrained), np.where(rows, rows, n)
-    widened = _widen(table[None], unit[None], rows[None], continuous, serial)
-    return Spread(centre, unit, rows, drag, tuple(sorted(widened)))
+            unit[:] = information.with_constraints(centre, model, patterns) * rows / n
+        else:
+            noise = np.maximum(unit * n / rows - 1, 0) * (1 - centre**2) ** 2
+            unit[:] = information.with_constraints(centre, model, None, noise if noise.any() else None) * rows / n
+        rows[unseen & (True if model.edges is None else model.edges)] = 0
+    _widen(spread, np.array([0]), table[None], continuous, serial)
+    return spread
 
 
-def _student_factor(matrix: FloatArray, df: float) -> FloatArray:
-    return np.full(matrix.shape, (df + len(matrix) + 2) / (df + len(matrix)))
+# These three corrections for short tables vanish as the rows grow. Their constants were fitted to simulations.
 
 
-def _drag(r: FloatArray, rows: FloatArray | int) -> FloatArray:
-    """Return the bias of atanh(r) toward zero, for normal scores. Fitted to simulations of 10 to 400 rows."""
-    with np.errstate(divide="ignore"):
-        return np.clip((np.log(rows) - 1) / (2 * rows) * r * np.abs(r) / np.sqrt(1 - r**2), -1, 1)
+def _drag(rows: FloatArray) -> FloatArray:
+    rows = np.maximum(rows, 3)
+    return np.asarray((np.log(rows) - 1) / (2 * rows))
 
 
-def _widen(tables: FloatArray, unit: FloatArray, rows: FloatArray, continuous: BoolArray, serial: bool) -> set[str]:
-    """Allow, in place, for what a stack of tables shows. Return what that was."""
-    columns, found = unit_columns(tables), set()
+def _loss_to_gaps(matrix: FloatArray, shares: FloatArray) -> FloatArray:
+    """Gaps are filled by regression on the other variables, and each of those costs part of a row."""
+    return np.asarray((len(matrix) + 1) * (1 - shares) * (1 - matrix**2))
+
+
+def _loss_to_known_variances(matrices: FloatArray) -> FloatArray:
+    """Near a correlation of 0, chance in the sample's variances flattens the likelihood."""
+    return np.asarray(5 * (1 - matrices**2) ** 2)
+
+
+def _widen(spread: Spread, members: IntArray, tables: FloatArray, continuous: BoolArray, serial: bool) -> None:
+    """Allow for what the tables behind some members of a stack show."""
+    columns = unit_columns(tables)
     for index in np.flatnonzero(is_autocorrelated(columns)) if serial else ():
-        rows[index] /= autocorrelation_factors(columns[index])
-        found.add("autocorrelation")
+        spread.rows[members[index]] /= autocorrelation_factors(columns[index])
+        spread.widened.add("autocorrelation")
     columns = columns[..., continuous]
     for index in np.flatnonzero(is_heavy_tailed(columns)):
         factors = tail_factors(columns[index], ~np.isnan(tables[index][:, continuous]))
-        unit[index][np.ix_(continuous, continuous)] *= factors
-        found.add("heavy tails")
-    return found
+        spread.unit[members[index]][np.ix_(continuous, continuous)] *= factors
+        spread.widened.add("heavy tails")

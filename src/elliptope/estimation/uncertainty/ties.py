@@ -31,7 +31,7 @@ def tie_variances(scores: Scores, latent: FloatArray) -> tuple[FloatArray, Float
     variances = np.stack([1 + lost / np.maximum(1 - latent**2, _SLIGHT), np.zeros(latent.shape)])
     pairs = np.argwhere(np.triu(lost > _SLIGHT * (1 - latent**2), 1))
     if len(pairs):
-        stairs = scores.staircases(_FINEST_STEP, every_column=True)
+        stairs = scores.staircases(_FINEST_STEP)
         arrays = stairs.sizes, stairs.shares, stairs.thresholds, stairs.levels, *np.polynomial.legendre.leggauss(_NODES)
         run_tasks(
             lambda task: _fill(pairs[task * _PAIRS_PER_TASK :][:_PAIRS_PER_TASK].copy(), latent, *arrays, variances),
