@@ -40,9 +40,12 @@ def test_moments_show_the_sample_correlation_and_every_critical_point(cli):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "exactly one of"),
-        (["--mean", 0], "exactly one of"),
-        (["--copula", "--moments"], "exactly one of"),
+        (["--copula", "--sd", 2], "at most one of"),
+        (["--copula", "--moments"], "at most one of"),
+        (["--precision"], "--precision puts a graph's zeros"),
+        (["--shrinkage", "lots"], "a weight such as 0.1"),
+        (["--returns", "log"], "does not hold prices"),
+        (["--all-critical-points"], "needs --sd"),
         (["--moments"], "go together"),
         (["--copula", "-n", 80], "go together"),
         (["--mean", 0, "--sd", 0.01], "scale"),
@@ -62,20 +65,65 @@ def test_the_scale_check_can_be_lifted(cli, table):
     assert cli("fit", "data.csv", "--mean", 0, "--sd", 0.1, "--no-check-scale").status == 0
 
 
-def test_copula_of_daily_stock_returns(cli, data_dir):
-    prices = pd.read_csv(data_dir / "returns" / "stock_prices.csv", index_col=0)
-    returns = prices / prices.shift() - 1
-    returns.to_csv("gaps.csv")
-    refused = cli("fit", "gaps.csv", "--copula")
+def test_prices_are_refused_until_they_are_turned_into_returns(cli, data_dir):
+    file = data_dir / "returns" / "stock_prices.csv"
+    refused = cli("fit", file, "--copula")
     assert refused.status == 2
     assert "'GOOG'" in refused.err
-    returns.dropna().to_csv("returns.csv")
-    facts = cli("fit", "returns.csv", "--copula", "--json").json
+    assert "--returns log" in refused.err
+    facts = cli("fit", file, "--returns", "log", "--copula", "--json").json
     assert_valid(facts["matrix"])
-    assert (facts["n"], facts["proven_global"]) == (len(returns.dropna()), True)
-    from_spearman = 2 * np.sin(np.pi / 6 * returns.dropna().corr("spearman").to_numpy())
-    assert np.abs(facts["matrix"] - from_spearman).mean() < 0.02
-    assert "28 strongest of 190 pairs" in cli("fit", "returns.csv", "--copula").out
+    assert (facts["n"], np.min(facts["overlap"]), facts["shrinkage"]) == (7125, 895, 0)
+    returns = np.log(pd.read_csv(file, index_col=0)).diff().dropna(axis=1, thresh=7125)
+    whole = [facts["labels"].index(label) for label in returns]
+    from_spearman = 2 * np.sin(np.pi / 6 * returns.corr("spearman").to_numpy())
+    assert np.abs(np.array(facts["matrix"])[np.ix_(whole, whole)] - from_spearman).mean() < 0.02
+    student = cli("fit", file, "--returns", "log", "--family", "t", "--json").json
+    assert 4 < student["df"] < 12
+    assert student["loglik"] > facts["loglik"] + 1000
+    assert "28 strongest of 190 pairs" in cli("fit", file, "--returns", "log").out
+
+
+@pytest.mark.parametrize("kind", ["log", "simple"])
+def test_returns_follow_the_dates_and_pass_over_holidays(cli, kind):
+    steps = 0.02 * el.simulate([[1, 0.5], [0.5, 1]], 300, rng=0)
+    prices = pd.DataFrame(np.exp(steps.cumsum(axis=0)), pd.date_range("2020-01-01", periods=300, freq="2D"), ["A", "B"])
+    prices.iloc[:40, 1] = prices.iloc[100, 0] = np.nan
+    prices.reindex(prices.index.union([pd.Timestamp("2020-03-02")]))[::-1].to_csv("prices.csv", index_label="date")
+    expected = el.fit(np.log(prices).diff() if kind == "log" else prices / prices.shift() - 1)
+    assert np.allclose(cli("fit", "prices.csv", "--returns", kind, "--json").json["matrix"], expected.matrix)
+    assert (cli("fit", "prices.csv").status, cli("fit", "prices.csv", "--returns", "none").status) == (2, 0)
+    prices.to_csv("undated.csv", index=False)
+    assert "add --returns log" in cli("fit", "undated.csv").out
+    pd.DataFrame(steps, prices.index, prices.columns).to_csv("returns.csv", index_label="date")
+    assert "--returns" not in cli("fit", "returns.csv").out
+
+
+def test_the_summary_says_what_was_used(cli, table):
+    assert np.allclose(cli("fit", "data.csv", "--json").json["matrix"], table.corr())
+    table.iloc[:10, 0] = table.iloc[5:25, 2] = table.iloc[-1] = np.nan
+    table.to_csv("gaps.csv", index=False, na_rep="NA")
+    lines = [" ".join(line.split()) for line in cli("fit", "gaps.csv", "--shrinkage", 0.25).out.splitlines()]
+    condition = np.linalg.cond(el.fit(table, shrinkage=0.25).matrix)
+    expected = ["Rows used 79", "Thinnest overlap 54 rows, for x and z", "Shrinkage 0.25"]
+    assert lines[1:5] == [*expected, f"Condition number {condition:.1f}"]
+    assert any("no interval" in line for line in lines)
+    facts = cli("fit", "gaps.csv", "--copula", "--json").json
+    assert np.allclose([facts["low"], facts["high"]], el.fit_copula(table).interval())
+    assert cli("fit", "gaps.csv", "--shrinkage", "--json").json["shrinkage"] == el.fit(table, shrinkage=True).shrinkage
+
+
+def test_a_graph_gives_zeros_in_the_matrix_or_its_inverse(cli, table):
+    Path("edges.csv").write_text("from,to\ny,x\nz,y\n")
+    assert cli("fit", "data.csv", "--graph", "edges.csv", "--json").json["matrix"][0][2] == 0
+    matrix = cli("fit", "data.csv", "--graph", "edges.csv", "--precision", "--copula", "--json").json["matrix"]
+    assert np.linalg.inv(matrix)[0, 2] == pytest.approx(0, abs=1e-12)
+
+
+def test_a_constant_column_is_named_with_the_option_that_drops_it(cli, table):
+    table.assign(y=1).to_csv("constant.csv", index=False)
+    assert "'y' is constant, so it has no correlations. Leave it out with --drop" in cli("fit", "constant.csv").err
+    assert cli("fit", "constant.csv", "--drop", "y", "--json").json["labels"] == ["x", "z"]
 
 
 def test_the_estimate_does_not_replace_a_file_of_means(cli, table):

@@ -58,7 +58,7 @@ class Spectra:
         # Under independence an autocorrelation has mean -1/(n - 1) and a variance just below 1/n,
         # and those of two columns are correlated as the square of the columns' own correlation.
         excess = self._autocorrelations + 1 / (n - 1)
-        pooled = np.abs(excess.sum(axis=-2)) * (math.sqrt(n) / np.linalg.matrix_norm(correlation)[..., None])
+        pooled = np.abs(excess.sum(axis=-2)) * (math.sqrt(n) / np.linalg.norm(correlation, axis=(-2, -1))[..., None])
         largest = np.abs(excess).max(axis=-2) * math.sqrt(n)
         # Lag k gets a share of the false alarms that falls as 1/k², since short lags matter most.
         levels = _FALSE_ALARM / 4 / (np.arange(1, lags + 1) * np.arange(2.0, lags + 2))

@@ -21,7 +21,10 @@ def split_table(data: Any) -> tuple[FloatArray, Labels | None]:
     if not is_frame(frames[0]):
         return as_floats(data, "data"), None
     labels = as_labels(frames[0].columns, "data")
-    if any(getattr(kind, "ordered", False) for kind in frames[0].dtypes.array):
+    kinds = set(frames[0].dtypes.tolist())
+    if frames[0] is data and kinds == {np.dtype(np.float64)}:
+        return data.to_numpy(), labels
+    if any(getattr(kind, "ordered", False) for kind in kinds):
         frames = [_coded(frame) for frame in frames]
     try:
         return as_floats(frames if is_list_of_frames(data) else frames[0], "data"), labels
@@ -69,7 +72,8 @@ def table_fault(table: FloatArray, labels: Labels | None, row_labels: Any, *, ga
         remedy = "Correct them, or leave them blank (NaN)." if gaps else "Correct them, or remove those rows."
         return f"{_locate(np.isinf(table), 'infinite', labels, row_labels)} {remedy}"
     if (constant := lows == highs).any():
-        return f"column {name_variables(labels, np.flatnonzero(constant))} is constant, so it has no correlations. Drop it."
+        names = name_variables(labels, np.flatnonzero(constant))
+        return f"column {names} is constant, so it has no correlations. Drop it."
     seen: dict[bytes, list[int]] = {}
     for position, column in enumerate(table.T):
         alike = seen.setdefault(column[:: 1 + len(column) // _SAMPLED_ROWS].tobytes(), [])

@@ -34,7 +34,9 @@ class Spread:
     def of_pearson(cls, centre: FloatArray, n: int) -> "Spread":
         """Return the spread of the correlations of n complete, independent Gaussian rows."""
         shape = centre.shape
-        return cls(centre, np.ones(shape), np.full(shape, float(n)), np.zeros(shape), np.zeros(shape), np.zeros(shape, bool))
+        return cls(
+            centre, np.ones(shape), np.full(shape, float(n)), np.zeros(shape), np.zeros(shape), np.zeros(shape, bool)
+        )
 
     def put(self, index: int, other: "Spread") -> None:
         """Replace one member of a stack by the only member of another."""
@@ -42,10 +44,10 @@ class Spread:
             getattr(self, name)[index] = getattr(other, name)[0]
         self.widened |= other.widened
 
-    def stderr(self) -> FloatArray:
+    def stderr(self, estimates: FloatArray) -> FloatArray:
         with np.errstate(divide="ignore", invalid="ignore"):
-            errors = (1 - self.centre**2) * np.sqrt(self.unit / self.rows)
-        return np.where(self.unit == 0, 0 * self.centre, errors)
+            errors = (1 - estimates**2) * np.sqrt(self.unit / self.rows)
+        return np.where(np.isnan(self.centre), np.nan, np.where(self.unit == 0, 0, errors))
 
     def interval(self, level: float) -> tuple[FloatArray, FloatArray]:
         from scipy.special import ndtri

@@ -187,9 +187,8 @@ def fit_moments(
     """
     lenient = _is_lenient(on_failure)
     checked = as_moments(to_numpy(moments), n, lenient=lenient)
-    dim = checked.stack.shape[-1]
-    require_rows(checked.n, dim)
-    model = Model(sd=np.ones(dim), edges=_edges(graph, checked), check_scale=check_scale)
+    require_rows(checked.n, checked.stack.shape[-1])
+    model = Model("moments", edges=_edges(graph, checked), check_scale=check_scale)
     return FitResult._of(fit_matrices(checked, model, lenient, moments), moments)
 
 

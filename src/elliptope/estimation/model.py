@@ -1,16 +1,14 @@
 """What a fit is asked for."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from elliptope.core.types import BoolArray, FloatArray
 
-Estimator: TypeAlias = Literal["gaussian", "scores", "t", "likelihood"]
-"""The Gaussian law itself, or one of the three fits of a copula."""
+Estimator: TypeAlias = Literal["gaussian", "scores", "t", "likelihood", "moments"]
+"""The Gaussian law itself, from rows or from moments, or one of the three fits of a copula."""
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+class Model(NamedTuple):
     """The checked options of a fit."""
 
     estimator: Estimator = "gaussian"
@@ -24,4 +22,4 @@ class Model:
     @property
     def unit_variances(self) -> bool:
         """Whether the likelihood is maximised with the variances held at 1."""
-        return self.sd is not None or self.estimator == "likelihood"
+        return self.sd is not None or self.estimator in ("likelihood", "moments")

@@ -1,12 +1,12 @@
 """The result of a fit, with its standard errors and intervals."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, cast
 
 import numpy as np
 
-from elliptope.core.checks import as_flag, as_real
+from elliptope.core.checks import as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import with_labels
 from elliptope.core.matrices import unit_diagonal
@@ -44,6 +44,8 @@ class FitResult(Generic[Kind]):
     """In words, whatever was shrunk, repaired or filled in without being asked for."""
     _fits: Fits = field(repr=False)
     """It has its own matrices, since the caller may write to `matrix` before asking for `stderr`."""
+    _serial: bool = field(default=True, repr=False)
+    """Whether the rows may be autocorrelated."""
 
     @classmethod
     def _of(cls, fits: Fits, given: object) -> "FitResult[Any]":
@@ -61,26 +63,27 @@ class FitResult(Generic[Kind]):
             return stacked(values)
 
         matrices = fits.matrices.reshape(shape + fits.matrices.shape[1:]).copy()
+        notes: tuple[str, ...] = ()
+        if apart:
+            notes = tuple(f"{moments.where(k)}: " * bool(shape) + note for k in apart for note in apart[k].notes)
         return FitResult(
             matrix=like(with_labels(matrices, moments.labels), given),
             loglik=stacked(fits.logliks),
             proven_global=stacked(fits.proven),
-            iterations=stacked(fits.steps),
+            iterations=stacked(fits.steps.astype(np.int64)),
             n=apart[0].n if apart and not shape else moments.n,
             shrinkage=gathered("shrinkage", 0.0),
             repair=gathered("repair", 0.0),
             df=gathered("df", np.nan) if fits.model.estimator == "t" else None,
-            notes=tuple(
-                f"{moments.where(index)}: " * bool(shape) + note for index in apart for note in apart[index].notes
-            ),
+            notes=notes,
             _fits=fits,
         )
 
-    def interval(self, level: float = 0.95, *, autocorrelation: bool = True) -> tuple[Kind, Kind]:
+    def interval(self, level: float = 0.95) -> tuple[Kind, Kind]:
         """Return the lower and the upper ends of a confidence interval for each entry, built on Fisher's scale.
 
         The intervals allow for ties, gaps and short tables, and for autocorrelation and heavy tails where the rows
-        clearly show them. Pass ``autocorrelation=False`` if the order of the rows means nothing.
+        clearly show them.
 
         Raises
         ------
@@ -94,10 +97,13 @@ class FitResult(Generic[Kind]):
                 "A shrunk estimate has no interval: it is biased on purpose, by an amount that the data cannot tell. "
                 "For intervals, fit without shrinkage, and with more rows than variables."
             )
-        spread = self._spread if as_flag(autocorrelation, "autocorrelation") else self._find_spread(False)
-        low, high = spread.interval(level)
+        low, high = self._spread.interval(level)
         # A repair can move an entry out of its interval, which then stretches to hold it.
         return self._dress(np.minimum(low, self._fits.matrices)), self._dress(np.maximum(high, self._fits.matrices))
+
+    def with_independent_rows(self) -> "FitResult[Kind]":
+        """Return this result with errors that ignore the order of the rows, as for a table sorted into groups."""
+        return replace(self, _serial=False)
 
     @cached_property
     def stderr(self) -> Kind:
@@ -105,7 +111,7 @@ class FitResult(Generic[Kind]):
 
         They are computed on first use. With known variances or a graph they can cost far more than the fit.
         """
-        return self._dress(self._spread.stderr())
+        return self._dress(self._spread.stderr(self._fits.matrices))
 
     @property
     def widened(self) -> tuple[str, ...]:
@@ -132,12 +138,12 @@ class FitResult(Generic[Kind]):
             return self._dress(unit_diagonal(self._fits.moments.stack))
 
     @property
-    def mean(self) -> FloatArray | Series | None:
+    def mean(self) -> "FloatArray | Series | None":
         """The given or estimated means. None for a copula or for moments."""
         return self._vector(self._margins(0, "mean"))
 
     @property
-    def sd(self) -> FloatArray | Series | None:
+    def sd(self) -> "FloatArray | Series | None":
         """The given or estimated standard deviations, with the divisor n. None for a copula or for moments."""
         return self._vector(self._margins(1, "sd"))
 
@@ -156,7 +162,7 @@ class FitResult(Generic[Kind]):
             values[index] = getattr(estimate, name)
         return values
 
-    def _vector(self, values: FloatArray | None) -> Any:
+    def _vector(self, values: FloatArray | None) -> "FloatArray | Series | None":
         moments = self._fits.moments
         if values is None or moments.shape or moments.labels is None:
             return values if values is None else like(values.reshape(*moments.shape, values.shape[1]), self.matrix)
@@ -166,12 +172,9 @@ class FitResult(Generic[Kind]):
 
     @cached_property
     def _spread(self) -> Spread:
-        return self._find_spread(True)
-
-    def _find_spread(self, serial: bool) -> Spread:
         from elliptope.estimation.uncertainty.spread import plain_spread
 
-        fits = self._fits
+        fits, serial = self._fits, self._serial
         plain = fits.matrices.copy()
         plain[list(fits.apart)] = np.nan
         spread = plain_spread(fits.model, plain, fits.moments.stack, fits.moments.n, fits.tables, serial)

@@ -30,7 +30,7 @@ def shrink_spectrum(correlation: FloatArray, n: float) -> FloatArray:
     stieltjes = np.mean(inverses / (inverses * (1 - 1j * bandwidth) - inverses[:, None]), axis=1)
     if ratio <= 1:
         spectrum = 1 / (inverses * np.abs(1 - ratio + ratio * stieltjes) ** 2)
-        null = spectrum.min()  # For columns that others determine.
+        null = ratio * spectrum.min()  # For columns that others determine, it vanishes as the rows grow.
     else:
         spectrum, null = 1 / (inverses * np.abs(stieltjes) ** 2), 1 / ((ratio - 1) * inverses.mean())
     spectrum = np.append(np.full(dim - kept, null), spectrum)
@@ -47,9 +47,11 @@ def distinct_rows(correlation: FloatArray) -> int | None:
 
     Then any few columns are independent. That is not so for several totals or sets of dummies.
     """
-    dim, rank = len(correlation), _rank(np.linalg.eigvalsh(correlation))
+    dim, rank = len(correlation), _rank(np.asarray(np.linalg.eigvalsh(correlation)))
     few = max(1, rank - _FEW_DEPENDENT)
-    if rank < dim - _FEW_DEPENDENT and all(is_independent(correlation[end, end]) for end in (slice(few), slice(-few, None))):
+    if rank < dim - _FEW_DEPENDENT and all(
+        is_independent(correlation[end, end]) for end in (slice(few), slice(-few, None))
+    ):
         return rank
     return None
 

@@ -11,8 +11,8 @@ import numpy as np
 from elliptope.core.errors import ElliptopeError
 from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import unit_diagonal
-from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.estimation.copula.scores import FEW_TIES, normal_scores
+from elliptope.core.types import BoolArray, FloatArray
+from elliptope.estimation.copula.scores import normal_scores
 from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian.graph import constrained_maximum
 from elliptope.estimation.gaussian.search import Search
@@ -36,7 +36,7 @@ class Fits:
     matrices: FloatArray
     logliks: FloatArray
     proven: BoolArray
-    steps: IntArray
+    steps: FloatArray
     tables: FloatArray | None = None
     """The centred values or the scores, kept for the standard errors."""
     margins: tuple[FloatArray, FloatArray] | None = None
@@ -77,10 +77,14 @@ def fit_tables(tables: Tables, model: Model, lenient: bool) -> Fits:
             margins = centres, scales
         else:
             scores = normal_scores(tables.values, of_mean_rank=model.estimator == "likelihood")
-            rows, plain = scores.columns.mT, ((scores.counts == n) & (scores.lost <= FEW_TIES)).all(axis=1)
+            rows, plain = scores.columns.mT, (scores.counts == n).all(axis=1)
             if plain.any():
                 np.matmul(scores.columns, rows, out=stack)
                 stack /= n
+                if scores.lost.any() and model.estimator == "likelihood":
+                    plain &= ~scores.are_coarse().any(axis=1)
+                elif scores.lost.any():
+                    plain &= ~scores.ties_matter(unit_diagonal(stack)).any(axis=(1, 2))
         if (
             model.edges is not None
             or model.shrinkage
@@ -103,9 +107,10 @@ def fit_tables(tables: Tables, model: Model, lenient: bool) -> Fits:
 
 def fit_matrices(moments: Moments, model: Model, lenient: bool, device: object) -> Fits:
     """Fit moments of variables with variance 1. One large matrix is climbed on the device of the array `device`."""
-    plain = np.full(len(moments.stack), model.edges is None)
-    fits = _known_variances(moments, model, plain, None if moments.shape else device)
-    last_iterates = fits.matrices.copy() if not lenient and np.isnan(fits.logliks).any() else fits.matrices
+    fits = _known_variances(moments, model, model.edges is None, None if moments.shape else device)
+    if not (failed := np.isnan(fits.logliks)).any():
+        return fits
+    last_iterates = fits.matrices.copy()
 
     def fit_one(index: int) -> Estimate:
         from elliptope.estimation.uncertainty.spread import moments_spread
@@ -119,20 +124,19 @@ def fit_matrices(moments: Moments, model: Model, lenient: bool, device: object) 
         spread = partial(moments_spread, model, matrix, moments.n)
         return Estimate(matrix, moments.stack[index], moments.n, loglik, found.proven, found.steps, spread=spread)
 
-    return fits.fit_apart(np.isnan(fits.logliks), fit_one, lenient)
+    return fits.fit_apart(failed, fit_one, lenient)
 
 
-def _known_variances(moments: Moments, model: Model, plain: BoolArray, device: object = None) -> Fits:
+def _known_variances(moments: Moments, model: Model, plain: BoolArray | bool, device: object = None) -> Fits:
     stack, dim = moments.stack, moments.stack.shape[-1]
-    plain = plain & ~off_scale(moments, model.check_scale).any(axis=1)
-    if not plain.all():
-        stack = np.where(plain[:, None, None], stack, 0.0)  # The search passes over singular moments.
+    off = off_scale(moments, model.check_scale)
+    if plain is not True or off.any():
+        stack = np.where((plain & ~off.any(axis=1))[:, None, None], stack, 0.0)  # The search passes over singular ones.
     require_memory(3 * stack.nbytes + 20 * stack.itemsize * dim**2, "This fit", "Fit less at a time.")
     found = Search(stack, device)
     outcomes = found.outcomes
     logliks = -moments.n / 2 * (outcomes[:, DIVERGENCE] + outcomes[:, LOG_DET] + dim * (1 + math.log(2 * math.pi)))
-    steps = np.where(np.isnan(logliks), 0, outcomes[:, STEPS]).astype(np.int64)
-    return Fits(model, moments, found.matrices, logliks, found.proven, steps)
+    return Fits(model, moments, found.matrices, logliks, found.proven, outcomes[:, STEPS])
 
 
 def _pearson(moments: Moments, model: Model, plain: BoolArray) -> Fits:
@@ -142,7 +146,7 @@ def _pearson(moments: Moments, model: Model, plain: BoolArray) -> Fits:
         factors, definite = correlation_factors(matrices)
         pivots = factors.diagonal(axis1=1, axis2=2) ** 2
         plain = plain & definite & (pivots.min(axis=1) > COLLINEAR)
-        # The scores of a plain table all have one variance, so tr(R⁻¹S) is the trace of S.
+        # The scores of a plain table have one variance, or very nearly, so tr(R⁻¹S) is the trace of S.
         losses = (np.log(pivots) + stack.diagonal(axis1=1, axis2=2)).sum(axis=1) + dim * math.log(2 * math.pi)
         logliks = np.where(plain, -moments.n / 2 * losses, np.nan)
-    return Fits(model, moments, matrices, logliks, plain & (model.estimator == "gaussian"), np.zeros(count, np.int64))
+    return Fits(model, moments, matrices, logliks, plain & (model.estimator == "gaussian"), np.zeros(count))

@@ -11,12 +11,11 @@ import numpy as np
 
 from elliptope.core.errors import ConvergenceError, InputError
 from elliptope.core.labels import name_variables
-from elliptope.core.linalg.arrays import meets_floor
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.observations import table_fault
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.estimation import shrinkage
-from elliptope.estimation.copula.scores import FEW_TIES, Scores
+from elliptope.estimation.copula.scores import Scores
 from elliptope.estimation.copula.student import fit_student, log_likelihood
 from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian import gaps
@@ -30,7 +29,7 @@ from elliptope.estimation.uncertainty.spread import table_spread
 FEWEST_ROWS = 3
 """With two rows, every correlation is ±1."""
 _PRIOR_ROWS = 0.5
-"""For each variable, where gaps leave no maximum. Of 0.1, 0.25 and 0.5, it gave the least Stein loss after shrinkage."""
+"""For each variable, where gaps leave no maximum. Of 0.1, 0.25 and 0.5, it gave the least Stein loss."""
 _LOWEST_FLOOR, _HIGHEST_FLOOR = 1e-6, 0.1
 """For the eigenvalues of a repaired estimate. The first keeps six digits in a solve, and the second little bias."""
 _MOST_TRUST = 20.0  # The widest ratio between the weights of a repair. Wider ones only slow it.
@@ -63,8 +62,12 @@ class TableFit:
         """Of `rows`."""
         self.freedom = float(self.overlap.diagonal().mean()) - (model.mean is None)
         """The degrees of freedom of a complete table that is about as informative."""
+        self.weight = model.shrinkage if isinstance(model.shrinkage, float) else 0.0
+        """The weight on the identity that is still to be applied."""
 
         moments = self._sums_of_products(table)
+        self.pairwise, self.extreme = moments, np.zeros(moments.shape, bool)
+        """Each pair's own estimate, before any repair or constraint, and whether it is in perfect agreement."""
         self.estimate = Estimate(unit_diagonal(moments), moments, self.n)
         self.estimate.overlap = None if self.patterns is None else self.overlap
         self._fit()
@@ -73,11 +76,7 @@ class TableFit:
         return InputError(f"In {self.name}, {fault}")
 
     def _require_few_ties(self, scores: Scores) -> None:
-        """Both likelihoods take ties for real closeness. Allow a bias of about one standard error, or else 0.025."""
-        if (
-            self.model.estimator != "scores"
-            and (coarse := scores.lost > np.clip(1.5 / scores.counts**0.5, 0.05, 0.2)).any()
-        ):
+        if self.model.estimator != "scores" and (coarse := scores.are_coarse()).any():
             fit = "The t copula" if self.model.estimator == "t" else 'method="likelihood"'
             raise self._error(
                 f"column {name_variables(self.labels, np.flatnonzero(coarse))} has so many ties that its scores lose "
@@ -104,41 +103,40 @@ class TableFit:
     def _fit(self) -> None:
         model, estimate = self.model, self.estimate
         obstacle = self._find_moments()
-        start = estimate.matrix = unit_diagonal(estimate.moments)
+        estimate.matrix = unit_diagonal(estimate.moments)
         if model.estimator == "t":
-            obstacle = obstacle or self._fit_student()
+            self._fit_student(obstacle)
         found = None
-        if obstacle and model.precision and self.patterns is None and not model.shrinkage and self.scores is None:
+        if obstacle and model.precision and not model.shrinkage and self.patterns is None and self.scores is None:
             found = constrained_maximum(estimate.moments, model)  # This needs only the graph's cliques to be regular.
-        if obstacle and found is None:
-            self._require_shrinkage(obstacle)
-        adaptive = model.shrinkage is True or (model.shrinkage is None and bool(obstacle) and found is None)
-        if adaptive:
-            estimate.matrix = shrinkage.shrink_spectrum(estimate.matrix, self.freedom)
-            estimate.shrinkage = shrinkage.amount(start, estimate.matrix)
-        of_scores, extreme = estimate.matrix, np.zeros(start.shape, bool)
-        if self.scores is not None and model.estimator != "likelihood":
-            estimate.matrix, extreme = self.scores.latent(of_scores, self.overlap)
-        pairwise = estimate.matrix
-        weight = 0.0 if isinstance(model.shrinkage, bool) else model.shrinkage or 0.0
-        # A blend keeps zeros in the matrix, so it can come last. Before the constraints, it makes the moments regular.
-        if early := weight and (bool(obstacle) or model.precision or not is_independent(start)):
-            self._blend(weight)
         if found is None:
-            self._make_definite(of_scores, adaptive)
-            self._fill_unseen_pairs()
-            found = self._constrain(exact=self.scores is None and not estimate.shrinkage and not estimate.repair)
+            found = self._follow_stages(obstacle)
         estimate.matrix, estimate.steps = unit_diagonal(found.covariance), estimate.steps + found.steps
-        if weight and not early:
-            self._blend(weight)
+        if self.weight:
+            self._blend()
         changed = bool(estimate.shrinkage or estimate.repair) or model.estimator in ("scores", "t")
         estimate.proven = found.proven and self.patterns is None and not changed
-        deviations = np.sqrt(found.covariance.diagonal())
-        self._describe(deviations)
-        if not estimate.shrinkage:
-            centre = pairwise if model.edges is None and not model.unit_variances else estimate.matrix.copy()
-            rows = self.rows if self.patterns is None else (self.rows - self.mean) / deviations
-            estimate.spread = partial(table_spread, model, rows, self.scores, estimate.moments, centre, extreme, estimate.df)
+        self._describe(np.sqrt(found.covariance.diagonal()))
+
+    def _follow_stages(self, obstacle: str | None) -> Maximum:
+        model, estimate = self.model, self.estimate
+        if obstacle:
+            self._require_shrinkage(obstacle)
+        if adaptive := model.shrinkage is True or (model.shrinkage is None and obstacle is not None):
+            shrunk = shrinkage.shrink_spectrum(estimate.matrix, self.freedom)
+            estimate.matrix, estimate.shrinkage = shrunk, shrinkage.amount(estimate.matrix, shrunk)
+            if model.shrinkage is None:
+                estimate.notes.append(f"The estimate is shrunk, because {obstacle}.")
+        of_scores = estimate.matrix
+        if self.scores is not None and model.estimator != "likelihood":
+            estimate.matrix, self.extreme = self.scores.latent(of_scores, self.overlap)
+        self.pairwise = estimate.matrix
+        # A blend keeps zeros in the matrix, so it comes last, unless it is needed to make the matrix regular.
+        if self.weight and (obstacle or model.precision or not is_independent(of_scores)):
+            self._blend()
+        self._make_definite(of_scores, adaptive)
+        self._fill_unseen_pairs()
+        return self._constrain(exact=self.scores is None and not estimate.shrinkage and not estimate.repair)
 
     def _find_moments(self) -> str | None:
         """Replace the moments by those that complete rows are expected to have. Say why there is no maximum, if so."""
@@ -165,60 +163,58 @@ class TableFit:
                 obstacle = "the rows that some columns share are too few, or those columns determine each other"
         if found is None:
             if obstacle:
-                self._require_shrinkage(obstacle, note=False)
+                self._require_shrinkage(obstacle)
             found, estimate.steps = climb(prior=max(1.0, _PRIOR_ROWS * self.dim))
             if found is None:
                 raise ConvergenceError(f"The fit of {self.name} did not settle. Drop the columns with the most gaps.")
         self.mean, estimate.moments = found.mean, found.moments
         return obstacle
 
-    def _require_shrinkage(self, obstacle: str, note: bool = True) -> None:
+    def _no_maximum(self, obstacle: str) -> InputError:
+        name = "the t copula" if self.model.estimator == "t" else 'method="likelihood"'
+        return self._error(f"{obstacle}, so {name} has no maximum. Fit the Gaussian copula by the default method.")
+
+    def _require_shrinkage(self, obstacle: str) -> None:
         if self.model.estimator in ("t", "likelihood"):
-            fit = "the t copula" if self.model.estimator == "t" else 'method="likelihood"'
-            raise self._error(f"{obstacle}, so {fit} has no maximum. Fit the Gaussian copula by the default method.")
+            raise self._no_maximum(obstacle)
         if self.model.shrinkage is False:
             raise self._error(f"{obstacle}. Add rows, drop columns, or allow shrinkage.")
-        if note and self.model.shrinkage is None:
-            self.estimate.notes.append(f"The estimate is shrunk, because {obstacle}.")
 
-    def _fit_student(self) -> str | None:
-        estimate = self.estimate
-        found = is_independent(estimate.matrix) and fit_student(
-            self.patterns or gaps.Patterns(self.rows), estimate.matrix
-        )
-        if not found:
-            return "the ranks of some columns determine those of another"
+    def _fit_student(self, obstacle: str | None) -> None:
+        estimate, found = self.estimate, None
+        if obstacle is None and is_independent(estimate.matrix):
+            found = fit_student(self.patterns or gaps.Patterns(self.rows), estimate.matrix)
+        if found is None:
+            raise self._no_maximum(obstacle or "the ranks of some columns determine those of another")
         estimate.matrix, estimate.df, estimate.steps = found.matrix, found.df, found.steps
-        return None
 
-    def _blend(self, weight: float) -> None:
+    def _blend(self) -> None:
         estimate = self.estimate
-        estimate.matrix, estimate.shrinkage = (1 - weight) * estimate.matrix, weight
+        estimate.matrix, estimate.shrinkage, self.weight = (1 - self.weight) * estimate.matrix, self.weight, 0.0
         np.fill_diagonal(estimate.matrix, 1)
 
     def _make_definite(self, of_scores: FloatArray, shrunk: bool) -> None:
         """Correlations that were found pair by pair may not fit together. Move the least certain ones until they do."""
-        estimate = self.estimate
-        floor = np.linalg.eigvalsh(of_scores)[0] / 2 if shrunk and self._is_tied() else 0.0
-        if meets_floor(np, estimate.matrix, floor) if floor else is_independent(estimate.matrix):
+        model, estimate = self.model, self.estimate
+        if not (shrunk and self._is_tied()) and is_independent(estimate.matrix):
             return
         cause = "The correlations of the pairs do not fit together"
-        if self.scores is None or self.model.unit_variances:
-            if self.model.unit_variances or self.model.shrinkage is False:
-                raise refusal(self._alone(estimate.moments, self.n), 0, False) or self._error(
-                    "the moments are singular."
-                )
+        if model.unit_variances or (self.scores is None and model.shrinkage is False):
+            raise refusal(self._alone(estimate.moments, self.n), 0, False) or unreached(self.name)
+        if self.scores is None:
             cause = f"The table is singular: {dependence(estimate.matrix, self.labels)}"
+        # The noise in the eigenvalues is at least the most negative one. But the scores may show a true small one.
+        lowest, floor = np.linalg.eigvalsh(estimate.matrix)[0], np.linalg.eigvalsh(of_scores)[0] / 2
+        floor = max(floor if shrunk else min(floor, -lowest, _HIGHEST_FLOOR), _LOWEST_FLOOR)
+        if lowest >= floor:
+            return
         from elliptope.solvers.nearest.nearest import nearest
 
-        if not floor:
-            # The noise in the eigenvalues is at least the most negative one. But the scores may show a true small one.
-            limit = min(np.linalg.eigvalsh(of_scores)[0] / 2, _HIGHEST_FLOOR)
-            floor = max(min(-np.linalg.eigvalsh(estimate.matrix)[0], limit), _LOWEST_FLOOR)
         trust = None
         if self.scores is not None and self._is_tied():
             kept = np.sqrt(1 - self.scores.lost)
             trust = kept * kept[:, None] * np.sqrt(self.overlap) / np.maximum(1 - of_scores**2, 1 / _MOST_TRUST)
+            np.fill_diagonal(trust, 0)
             trust = np.maximum(trust / trust.max(), 1 / _MOST_TRUST)
         repaired = nearest(estimate.matrix, confidence=trust, min_eigenvalue=floor).matrix
         estimate.matrix, estimate.repair = repaired, float(np.abs(repaired - estimate.matrix).max())
@@ -228,7 +224,7 @@ class TableFit:
             )
 
     def _is_tied(self) -> bool:
-        return self.scores is not None and bool((self.scores.lost > FEW_TIES).any())
+        return self.scores is not None and bool(self.scores.lost.any())
 
     def _fill_unseen_pairs(self) -> None:
         """The likelihood is flat along a pair that no row holds. Give it a partial correlation of zero."""
@@ -247,7 +243,7 @@ class TableFit:
             )
 
     def _constrain(self, exact: bool) -> Maximum:
-        """Impose the graph and the known variances: on the likelihood itself if `exact`, else on the estimate so far."""
+        """Impose the graph and the known variances: on the likelihood if `exact`, else on the estimate so far."""
         model, estimate = self.model, self.estimate
         scales = np.sqrt(estimate.moments.diagonal())
         if model.unit_variances and estimate.shrinkage:
@@ -265,26 +261,27 @@ class TableFit:
             best, steps = gaps.maximise(
                 self.patterns, self.mean, latest, known_mean=model.mean is not None, constrain=constrain
             )
-            found = best and Maximum(latest, False, steps)
-            if best:
+            found = None if best is None else Maximum(latest, False, steps)
+            if best is not None:
                 self.mean, estimate.moments = best.mean, best.moments
         if not found:
             raise unreached(self.name)
         return found
 
     def _describe(self, deviations: FloatArray) -> None:
-        """Fill in the likelihood and the margins, given the fitted standard deviations of `rows`."""
-        estimate, matrix = self.estimate, self.estimate.matrix
-        if self.scores is not None:
-            deviations = np.ones(self.dim)
-        if self.patterns is None and estimate.df is None:
-            estimate.loglik = float(
-                log_likelihoods(matrix, estimate.moments / np.outer(deviations, deviations), self.n)
-            )
+        """Fill in the likelihood, the margins and the errors, given the fitted standard deviations of `rows`."""
+        model, estimate, matrix = self.model, self.estimate, self.estimate.matrix
+        rows = self.rows if self.patterns is None else (self.rows - self.mean) / deviations
+        if self.patterns is not None or estimate.df is not None:
+            estimate.loglik = log_likelihood(rows if self.scores is None else self.rows, matrix, estimate.df)
         else:
-            rows = self.rows if self.scores is not None else (self.rows - self.mean) / deviations
-            estimate.loglik = log_likelihood(rows, matrix, estimate.df)
+            scales = np.outer(deviations, deviations) if self.scores is None else 1.0
+            estimate.loglik = float(log_likelihoods(matrix, estimate.moments / scales, self.n))
         if self.scores is None:
             estimate.mean, estimate.sd = self.centres + self.scales * self.mean, self.scales * deviations
-            if self.model.sd is None:
+            if model.sd is None:
                 estimate.loglik -= float(self.overlap.diagonal() @ np.log(estimate.sd))
+        if not estimate.shrinkage:
+            centre = self.pairwise if model.edges is None and not model.unit_variances else matrix
+            arguments = rows, self.scores, estimate.moments, centre, self.extreme, estimate.df
+            estimate.spread = partial(table_spread, model, *arguments)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from margins import equicorrelated
 from scipy import special, stats
 from support import assert_valid, upper
 
@@ -17,10 +18,6 @@ from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, climb_stack
 from elliptope.estimation.likelihood import derivatives
 
 QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=60)
-
-
-def equicorrelated(dim, r):
-    return r + (1 - r) * np.eye(dim)
 
 
 def draw(truth, n, rng, shape=()):
@@ -167,7 +164,7 @@ def test_standard_errors_are_the_inverse_information():
 def test_intervals_cover_95_percent(copula, n):
     truth = np.array([[1, 0.8, -0.3, 0], [0.8, 1, -0.5, 0.1], [-0.3, -0.5, 1, 0.4], [0, 0.1, 0.4, 1]])
     data = draw(truth, n, np.random.default_rng(4), (4000,))
-    result = el.fit_copula(np.exp(data)) if copula else el.fit(3 * data + 1, mean=1, sd=3)
+    result = el.fit_copula(np.exp(data), method="likelihood") if copula else el.fit(3 * data + 1, mean=1, sd=3)
     coverage = upper(np.abs(result.matrix - truth) <= 1.96 * result.stderr).mean(axis=0)
     assert ((coverage >= 0.93) & (coverage <= 0.97)).all()
     if copula:  # Standard errors that ignored the ranking would be too small.
@@ -179,7 +176,9 @@ def test_intervals_cover_95_percent(copula, n):
 def test_copula_is_the_fit_of_normal_scores_with_average_ranks(decimals):
     data = draw(equicorrelated(4, 0.4), 60, np.random.default_rng(5), (3,)).round(decimals)
     scores = special.ndtri(stats.rankdata(data, axis=1) / 61)
-    assert np.allclose(el.fit_copula(data).matrix, el.fit_moments(scores.mT @ scores / 60, 60).matrix, atol=1e-12)
+    assert np.allclose(
+        el.fit_copula(data, method="likelihood").matrix, el.fit_moments(scores.mT @ scores / 60, 60).matrix, atol=1e-12
+    )
 
 
 def test_long_tables_are_summed_whole():

@@ -50,8 +50,6 @@ Plot = Annotated[
 ]
 Seed = Annotated[int | None, Parameter(name="--seed", help="Makes the run repeatable. By default, a fresh one.")]
 Workers = Annotated[int | None, Parameter(name="--workers", help="Threads to use. By default, one per core.")]
-Sheet = Annotated[str | None, Parameter(name="--sheet", help="The sheet to read in a workbook.")]
-CellRange = Annotated[str | None, Parameter(name="--range", help="The cells to read, such as B2:H8.")]
 Decimals = Annotated[int | None, Parameter(help="Round to this many decimals, so that the result is still valid.")]
 Top = Annotated[int, Parameter(help="How many entries to list.", validator=validators.Number(gte=0))]
 Scheduler = Annotated[

@@ -59,7 +59,9 @@ class Staircases:
         _find_ends(self.sizes, self.shares, self.levels, np.ones((dim, dim), bool) if pairs is None else pairs, ends)
         return ends
 
-    def normal_correlations(self, correlations: FloatArray, margin: FloatArray | float = 0.0) -> tuple[FloatArray, BoolArray]:
+    def normal_correlations(
+        self, correlations: FloatArray, margin: FloatArray | float = 0.0
+    ) -> tuple[FloatArray, BoolArray]:
         """Return the ρ that gives each entry of a symmetric matrix, and mark the entries that were out of reach.
 
         Those are first moved to the end of their range, or `margin` inside it, but never over halfway to 0.
@@ -129,7 +131,12 @@ def _invert(coefficients: FloatArray, ends: FloatArray, matrix: FloatArray, firs
             if abs(target) >= abs(end):
                 rho = sign
             else:
-                low, high, rho, tail = min(sign, 0.0), max(sign, 0.0), sign * min(abs(target) / slope, _INSIDE), math.nan
+                low, high, rho, tail = (
+                    min(sign, 0.0),
+                    max(sign, 0.0),
+                    sign * min(abs(target) / slope, _INSIDE),
+                    math.nan,
+                )
                 for _ in range(_MOST_STEPS):
                     value, slope = _series(coefficients, i, j, rho)
                     if abs(rho) > _NEGLIGIBLE ** (1 / _TAIL_POWER):

@@ -11,10 +11,9 @@ from elliptope.estimation.copula.mehler import Staircases
 from elliptope.runtime.jit import kernel
 from elliptope.runtime.threads import run_tasks
 
-FEW_TIES = 1e-5
-"""Ties that take a smaller share of a column's variance move no correlation by more, and are passed over."""
+_NEGLIGIBLE = 0.02  # Of a standard error.
 _FINEST_STEP = 0.01
-"""Scores closer than this are one level of a staircase. Rounding to it takes less variance than `FEW_TIES`."""
+"""Scores closer than this are one level of a staircase, which moves no correlation by more than 1e-5."""
 _PIECE_ENTRIES = 2**16
 
 
@@ -31,6 +30,19 @@ class Scores:
 
     def of_table(self, index: int) -> "Scores":
         return Scores(self.columns[index], self.counts[index], self.lost[index])
+
+    def ties_matter(self, correlation: FloatArray) -> BoolArray:
+        """Mark the pairs that ties could move noticeably. They move none by more than the shares that they take."""
+        lost = self.lost * np.sqrt(self.counts)
+        lost = lost[..., :, None] + lost[..., None, :]
+        return np.asarray((lost > _NEGLIGIBLE * np.abs(1 - correlation**2)) & ~np.eye(lost.shape[-1], dtype=bool))
+
+    def are_coarse(self) -> BoolArray:
+        """Mark the columns that a likelihood cannot take: it mistakes ties for closeness, and inflates correlations.
+
+        The limit allows a bias of about one standard error, or else of 0.025.
+        """
+        return np.asarray(self.lost > np.minimum(np.maximum(1.5 / np.sqrt(self.counts), 0.05), 0.2))
 
     def staircases(self, finest: float = _FINEST_STEP) -> Staircases:
         """Return one table's scores as functions of the normal variables behind them."""
@@ -49,13 +61,12 @@ class Scores:
         rows = np.maximum(overlap, 2.0)
         limit = 1 - math.pi / rows**3  # Without ties, the smallest step is √(2π) / n.
         latent, extreme = np.clip(correlation, -limit, limit), np.abs(correlation) > limit
-        if (tied := self.lost > FEW_TIES).any():
+        if (tied := self.ties_matter(correlation)).any():
             stairs = self.staircases()
             jumps = np.diff(stairs.levels, axis=1)
             least = jumps.min(axis=1, initial=np.inf, where=np.arange(1, jumps.shape[1] + 1) < stairs.sizes[:, None])
             found, moved = stairs.normal_correlations(correlation, least * least[:, None] / (2 * rows))
-            either = tied | tied[:, None]
-            latent, extreme = np.where(either, found, latent), np.where(either, moved, extreme)
+            latent, extreme = np.where(tied, found, latent), np.where(tied, moved, extreme)
         np.fill_diagonal(latent, 1)
         return latent, extreme
 
@@ -88,6 +99,20 @@ def normal_scores(tables: FloatArray, *, of_mean_rank: bool = False) -> Scores:
         score(0)
     shape = values.shape[:2]
     return Scores(values, counts.reshape(shape), lost.reshape(shape))
+
+
+def scores_among(known: FloatArray, rows: FloatArray, *, of_mean_rank: bool = False) -> FloatArray:
+    """Return the scores of new rows by their ranks among sorted columns, which `known` holds as rows."""
+    scores = np.full(rows.shape, np.nan)
+    for position, (values, column) in enumerate(zip(known, rows.T, strict=True)):
+        values = values[~np.isnan(values)]
+        below, through = (values.searchsorted(column, side) for side in ("left", "right"))
+        found = ndtri((below + through + 1) / (2 * len(values) + 2))
+        if not of_mean_rank:
+            sums, tied = np.append(0, _scale(len(values), False).cumsum()), through > below + 1
+            found[tied] = (sums[through] - sums[below])[tied] / (through - below)[tied]
+        scores[:, position] = np.where(np.isnan(column), np.nan, found)
+    return scores
 
 
 def _scale(count: int, with_halves: bool) -> FloatArray:

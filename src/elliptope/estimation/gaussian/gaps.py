@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from elliptope.core.linalg.arrays import cholesky, log_det, triangular_inverse
+from elliptope.core.linalg.arrays import cholesky, log_det, symmetric_part, triangular_inverse
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.moments import COLLINEAR
 from elliptope.runtime.jit import kernel, lean_helper
@@ -89,7 +89,7 @@ class Patterns:
             # Dividing by the weights' sum, which tends to n, is much faster (Kent, Tyler and Vardi, 1994).
             total, shift = weights.sum(), weights @ filled
             filled *= np.sqrt(weights)[:, None]
-        moments = (filled.T @ filled + spread) / total
+        moments = symmetric_part(filled.T @ filled + spread) / total
         return Expectation(mean, covariance, whitener, -(log_dets + twice_loss) / 2, shift / total, moments)
 
 
@@ -137,8 +137,7 @@ def maximise(
                 return patterns.expect(mean, covariance, df), steps
             trial = None
             if (guess := history.extrapolate(np.append(mean, covariance), change)) is not None:
-                square = guess[dim:].reshape(dim, dim)
-                trial = patterns.expect(guess[:dim], (square + square.T) / 2, df)
+                trial = patterns.expect(guess[:dim], symmetric_part(guess[dim:].reshape(dim, dim)), df)
                 if trial is None or objective(trial) < objective(point) - n * noise:
                     trial = None
                     history.forget()

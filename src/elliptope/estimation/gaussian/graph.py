@@ -6,6 +6,7 @@ D ↦ Y + Y', Y = K D (W - K/2), both taken on the free entries.
 
 import math
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -25,9 +26,9 @@ from elliptope.runtime.threads import stop_if_cancelled
 
 _TOLERANCE = 1e-8  # Of the gradient, in whitened coordinates.
 _LOOSEST_SOLVE = 0.3  # Far from the maximum, a more exact Newton step is no better.
-_MOST_STEPS, _MOST_PRODUCTS = 1000, 2000  # Only guards. A usual climb takes 15 steps of 20 products.
-_MOST_RESTARTS = 30
-"""The variables up to which more starts are cheap. With more, a second maximum was too rare to find in trials."""
+_MOST_STEPS, _MOST_PRODUCTS = 5000, 2000  # Only guards. A usual climb takes 20 steps, and a very hard one 900.
+_SEARCHED_DIM, _RESTARTS = 10, 8
+"""Known variances can give many maxima. Unknown ones rarely do, so they get more starts only where those are cheap."""
 _BETTER = 1e-9  # A smaller gain is a tie, which the earlier start wins.
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -76,9 +77,10 @@ def _zeros_in_matrix(
     diagonal = identity if known_sd else identity * moments
     best, steps = _climb(_Point(diagonal if start is None else start, moments), free)
     proven = start is None and best.is_proven()
-    if start is None and not proven and (known_sd or dim <= _MOST_RESTARTS):
+    if start is None and not proven and (known_sd or dim <= _SEARCHED_DIM):
         scales = np.sqrt(diagonal.diagonal())
-        for guess in [unit_diagonal(moments), *starting_points(moments if known_sd else unit_diagonal(moments))]:
+        sample = unit_diagonal(moments)
+        for guess in [sample, *islice(starting_points(moments if known_sd else sample), _RESTARTS if known_sd else 2)]:
             # Scale the entries on the graph down until the smallest eigenvalue is 0.1.
             part = edges * guess
             part *= 0.9 / max(0.9, -np.linalg.eigvalsh(part)[0])

@@ -1,5 +1,7 @@
 """What Gaussian rows tell about each correlation. Variances are those of one row, on Fisher's scale."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from elliptope.core.linalg.arrays import cholesky, triangular_inverse
@@ -48,7 +50,9 @@ def with_known_variances(stack: FloatArray) -> FloatArray:
     return on_fishers_scale(variances, stack)
 
 
-def with_constraints(matrix: FloatArray, model: Model, patterns: Patterns | None, noise: FloatArray | None = None) -> FloatArray:
+def with_constraints(
+    matrix: FloatArray, model: Model, patterns: Patterns | None, noise: FloatArray | None = None
+) -> FloatArray:
     """Invert the information on the free parameters: the entries on the graph, of the covariance or of its inverse.
 
     `patterns` holds rows with gaps, standardised by the fit. It is then the observed information that is used,
@@ -61,7 +65,7 @@ def with_constraints(matrix: FloatArray, model: Model, patterns: Patterns | None
     free[range(dim), range(dim)] = not model.unit_variances
     # The means are the covariances with one more variable, which is always 1. They come first, to be left out later.
     means = dim * (patterns is not None and model.mean is None)
-    i, j = (np.append(first[:means], rest) for first, rest in zip((np.arange(dim), np.full(dim, dim)), np.nonzero(free), strict=True))
+    i, j = np.hstack([[np.arange(means), np.full(means, dim)], np.nonzero(free)])
     if len(i) == means:
         return np.zeros((dim, dim))
     require_memory(40 * len(i) ** 2, f"Standard errors of {len(i):,} free entries", "Use a sparser graph.")
@@ -78,19 +82,23 @@ def with_constraints(matrix: FloatArray, model: Model, patterns: Patterns | None
 
     def whitened(moves: FloatArray) -> FloatArray:
         used = moves.any(axis=0)
-        return moves @ root.T if used.all() else moves[:, used] @ root.T[used]
+        return np.asarray(moves @ root.T if used.all() else moves[:, used] @ root.T[used])
 
     own = whitened(u * v)
     for row in range(1, dim):
         others = np.arange(row) if model.precision else np.flatnonzero(free[:row, row])
-        slopes = whitened(u[row] * v[others] + v[row] * u[others]) - matrix[row, others, None] * (own[row] + own[others])
+        slopes = whitened(u[row] * v[others] + v[row] * u[others]) - matrix[row, others, None] * (
+            own[row] + own[others]
+        )
         variances[others, row] = np.vecdot(slopes, slopes)
         if noise is not None and model.precision:
             variances[others, row] += np.square(slopes @ root) @ noise[i, j]
         elif noise is not None:
             moves = np.zeros((len(others), dim, dim))
             moves[:, i, j] = slopes @ root
-            variances[others, row] += np.square(inverse @ (moves + moves.mT) @ inverse).reshape(-1, dim**2) @ noise.ravel() / 2
+            variances[others, row] += (
+                np.square(inverse @ (moves + moves.mT) @ inverse).reshape(-1, dim**2) @ noise.ravel() / 2
+            )
     return on_fishers_scale(variances + variances.T, matrix)
 
 
@@ -101,7 +109,9 @@ def _information(
     dim = len(matrix)
     extended, information = np.eye(dim + 1), np.zeros((len(i), len(i)))
     extended[:dim, :dim] = matrix
-    seen = np.pad(np.ones((1, dim), bool) if patterns is None else ~patterns.gaps, [(0, 0), (0, 1)], constant_values=True)
+    seen = np.pad(
+        np.ones((1, dim), bool) if patterns is None else ~patterns.gaps, [(0, 0), (0, 1)], constant_values=True
+    )
     shares = np.ones(1) if patterns is None else patterns.counts / len(patterns.rows)
     with progress("Standard errors", len(seen)) as advance:
         for first in range(0, len(seen), _PATTERNS_AT_ONCE):
@@ -109,10 +119,11 @@ def _information(
             both = seen[chosen, :, None] & seen[chosen, None]
             inverses = np.linalg.inv(np.where(both, extended, np.eye(dim + 1))) * both
             bent = inverses / 2
-            for k in range(len(inverses)) if observed and patterns is not None else ():
-                images = patterns.rows[slice(*patterns.starts[first + k : first + k + 2])] @ inverses[k, :dim]
-                images[:, dim] = 1
-                bent[k] = images.T @ images / len(images) - bent[k]
+            if observed and patterns is not None:
+                for k, (start, stop) in enumerate(pairwise(patterns.starts[first : first + len(inverses) + 1])):
+                    images = patterns.rows[start:stop] @ inverses[k, :dim]
+                    images[:, dim] = 1
+                    bent[k] = images.T @ images / len(images) - bent[k]
             parts = np.stack([inverses * shares[chosen, None, None], bent])
             parts = extended @ parts @ extended if precision else parts
             _add_information(np.ascontiguousarray(parts.transpose(0, 2, 3, 1)), i, j, information)
@@ -167,7 +178,7 @@ def _approximate_rows(matrix: FloatArray, patterns: Patterns, overlap: IntArray)
     """
     n, dim = patterns.rows.shape
     sums = np.zeros((4, dim, dim))
-    _sum_conditional_covariances(np.linalg.inv(matrix), patterns.gaps, patterns.counts, sums)
+    _sum_conditional_covariances(np.asarray(np.linalg.inv(matrix)), patterns.gaps, patterns.counts, sums)
     unknown, counts, r = sums[0].diagonal(), overlap.diagonal(), matrix
     linear = (1 - r**2) * (unknown + unknown[:, None] - 2 * r * sums[0])
     lost = on_fishers_scale(linear - influence_variance(r, *sums[1:]), matrix)

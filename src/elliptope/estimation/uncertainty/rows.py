@@ -4,6 +4,7 @@ Each is allowed for only where a test finds it, since an estimate of nothing wou
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -72,12 +73,12 @@ def autocorrelation_factors(columns: FloatArray) -> FloatArray:
     edges = np.linspace(0, 1, int(_BANDS * math.sqrt(n))) ** 2 * count
     edges = np.unique(np.append(4 * (edges[edges < count - 2] // 2).astype(int), 2 * count))
     variances = np.zeros((dim, dim))
-    for start, stop in zip(edges[:-1], edges[1:], strict=True):
+    for start, stop in pairwise(edges):
         sums, size = waves[:, start:stop] @ waves[:, start:stop].T, stop - start
         own = sums.diagonal()[:, None]
         square = influence_variance(r, own * own.T, sums**2, own * sums)
         variances += (size * square - 2 * (sums - r * (own + own.T) / 2) ** 2) / ((size + 2) * (size - 1))
-    return np.maximum(1.0, n * on_fishers_scale(variances, r))
+    return np.asarray(np.maximum(1.0, n * on_fishers_scale(variances, r)))
 
 
 def is_heavy_tailed(columns: FloatArray) -> BoolArray:

@@ -1,0 +1,109 @@
+"""The Gaussian copula for any margins, against known truths and polychoric maximum likelihood."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from margins import MIXED, coverage, equicorrelated, tables
+from scipy import optimize, special, stats
+from support import assert_valid, upper
+
+import elliptope as el
+
+SIGNS = np.array([1, -1, 1, -1, 1, -1])
+
+
+def test_without_ties_it_is_the_correlation_of_the_normal_scores():
+    data = tables(equicorrelated(4, 0.3), 60, 0, ["continuous"] * 4)
+    result = el.fit_copula(data)
+    assert np.allclose(result.matrix, np.corrcoef(special.ndtri(stats.rankdata(data, axis=0) / 61).T), atol=1e-14)
+    assert (result.proven_global, result.shrinkage, result.df, result.covariance) == (False, 0, None, None)
+    data[0, 0] = data[1, 0]
+    assert np.allclose(el.fit_copula(data).matrix, result.matrix, atol=0.05)
+
+
+def test_independent_coin_flips_are_not_inflated():
+    result = el.fit_copula(np.random.default_rng(0).random((500, 30, 2)) < 0.5)
+    # A tetrachoric correlation of 30 rows has a standard error of π / (2√30), and so a mean size of 0.23.
+    assert np.abs(result.matrix[:, 0, 1]).mean() == pytest.approx(0.23, abs=0.02)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_mixed_margins_are_unbiased_and_covered(gaps):
+    truth = equicorrelated(6, 0.5) * np.outer(SIGNS, SIGNS)
+    result = el.fit_copula(tables(truth, (300, 500), 1, MIXED, gaps))
+    assert np.abs(result.matrix.mean(axis=0) - truth).max() < 0.02
+    assert 0.93 < coverage(result, truth).mean() < 0.97
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("r", [0, 0.3, 0.6, 0.8])
+def test_every_pair_of_margins_is_covered_from_100_rows(r, gaps):
+    truth = equicorrelated(6, r) * np.outer(SIGNS, SIGNS)
+    covered = coverage(el.fit_copula(tables(truth, (5000, 100), 2, MIXED, gaps)), truth)
+    assert ((covered > 0.93) & (covered < 0.975)).all()
+
+
+@pytest.mark.parametrize("counts", [[[40, 10], [20, 30]], [[5, 60], [25, 10]], [[50, 20], [0, 30]]])
+def test_a_two_by_two_table_gives_the_tetrachoric_correlation(counts):
+    data = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], np.ravel(counts), axis=0)
+    result = el.fit_copula(data).with_independent_rows()
+    corner, empty = special.ndtri((data == 0).mean(axis=0)), 0 in np.ravel(counts)
+
+    def excess(rho):  # An empty cell gets half an observation.
+        return 100 * stats.multivariate_normal(cov=equicorrelated(2, rho)).cdf(corner) - counts[0][0] + empty / 2
+
+    assert result.matrix[0, 1] == pytest.approx(optimize.brentq(excess, -0.99, 0.99), abs=1e-3)
+    assert (result.interval()[1][0, 1] == 1) == empty
+
+
+def test_reversing_or_reordering_columns_and_rows_changes_nothing_else():
+    data = tables(equicorrelated(6, 0.5), 200, 3, MIXED, 0.1)
+    result = pickle.loads(pickle.dumps(el.fit_copula(data)))
+    turned = el.fit_copula((data * SIGNS)[::-1, ::-1])
+    assert np.allclose(turned.matrix[::-1, ::-1], result.matrix * np.outer(SIGNS, SIGNS), atol=1e-6)
+    assert np.allclose(turned.stderr[::-1, ::-1], result.stderr, atol=1e-4)
+
+
+def test_equal_ranks_are_not_duplicates():
+    years = np.arange(1947.0, 1963)
+    result = el.fit_copula(np.column_stack([years, np.exp(years / 10), np.sin(years)]))
+    assert 0.999 < result.matrix[0, 1] < 1
+    assert (result.shrinkage, result.interval()[1][0, 1]) == (0, 1)
+    assert np.linalg.eigvalsh(result.matrix)[0] > 0
+
+
+def test_pairs_that_do_not_fit_together_are_repaired_and_keep_their_intervals():
+    truth = equicorrelated(25, 0.5)
+    truth[0, 1] = truth[1, 0] = 0.98
+    data = tables(truth, 80, 4, ["normal"] * 2 + ["binary"] * 23)
+    result = el.fit_copula(data)
+    assert_valid(result.matrix)
+    assert np.linalg.eigvalsh(result.matrix)[0] > 1e-3
+    assert 0 < result.repair < 0.25
+    assert "do not fit together" in result.notes[0]
+    assert result.matrix[0, 1] == pytest.approx(el.fit_copula(data[:, :2]).matrix[0, 1], abs=0.003)
+    low, high = result.interval()
+    assert upper((low <= truth) & (truth <= high)).mean() > 0.85
+
+
+def test_a_stack_gives_the_fits_of_its_members():
+    stack = tables(equicorrelated(3, 0.4), (4, 50), 5)
+    stack[1], stack[2, :9, 0], stack[3] = stack[1].round(), np.nan, np.cumsum(stack[3], axis=0)
+    for fit in (el.fit, el.fit_copula):
+        whole = fit(stack)
+        for index, member in enumerate(map(fit, stack)):
+            for name in ("matrix", "stderr", "loglik", "overlap", "moments"):
+                assert np.allclose(getattr(whole, name)[index], getattr(member, name), atol=1e-12)
+            assert np.allclose(np.array(whole.interval())[:, index], member.interval(), atol=1e-12)
+
+
+def test_personality_items_match_lavaan(data_dir):
+    table = pd.read_csv(data_dir / "tables" / "bfi.csv")
+    expected = pd.read_csv(data_dir / "tables" / "bfi_polychoric.csv", index_col=0)
+    assert (el.fit_copula(table[expected.columns].dropna()).matrix - expected).abs().max(axis=None) < 0.015
+    whole = el.fit_copula(table)
+    assert_valid(whole.matrix)
+    assert (whole.n, whole.shrinkage, whole.notes) == (2800, 0, ())

@@ -1,0 +1,111 @@
+"""Maximum likelihood with gaps, against closed forms and a general optimiser."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from margins import coverage, equicorrelated, market, tables
+from scipy import optimize, stats
+from support import assert_valid
+
+import elliptope as el
+
+PATH = np.eye(3, k=1) + np.eye(3, k=-1)
+
+
+def loglik(data, mean, covariance):
+    total = 0.0
+    for seen in np.unique(~np.isnan(data), axis=0):
+        if seen.any():
+            rows = data[(~np.isnan(data) == seen).all(axis=1)][:, seen]
+            total += stats.multivariate_normal(mean[seen], covariance[np.ix_(seen, seen)]).logpdf(rows).sum()
+    return total
+
+
+def test_a_complete_table_gives_pearsons_matrix():
+    frame = pd.DataFrame(tables(equicorrelated(3, 0.4), 50, 0) * [1, 20, 3] + 1e6, columns=list("xyz"))
+    result = el.fit(frame)
+    assert np.allclose(result.matrix, frame.corr(), rtol=0, atol=1e-10)
+    assert np.allclose(result.covariance, frame.cov(ddof=0))
+    pd.testing.assert_series_equal(result.mean, frame.mean())
+    assert result.loglik == pytest.approx(loglik(frame.to_numpy(), frame.mean().values, frame.cov(ddof=0).values))
+    assert (result.proven_global, result.notes, result.overlap.loc["x", "z"]) == (True, (), 50)
+    low, high = result.interval(0.9)
+    assert (low.x.y, high.x.y) == pytest.approx(stats.pearsonr(frame.x, frame.y).confidence_interval(0.9))
+
+
+@pytest.mark.parametrize(
+    ("known", "graph"),
+    [*product([(), ("mean",), ("sd",), ("mean", "sd")], [None, "matrix"]), ((), "inverse"), (("mean",), "inverse")],
+)
+def test_no_optimiser_finds_a_higher_likelihood(known, graph):
+    data = tables(equicorrelated(3, 0.4), 80, 1, gaps=0.25)
+    options = {name: {"mean": 0, "sd": 1}[name] for name in known}
+    result = el.fit(data, graph=graph and PATH, precision=graph == "inverse", **options)
+    assert_valid(result.matrix)
+    assert result.loglik == pytest.approx(loglik(data, result.mean, result.covariance))
+
+    def loss(values):
+        a, b, c = np.tanh(values[:3])
+        c = {None: a * b + c * np.sqrt((1 - a * a) * (1 - b * b)), "matrix": 0, "inverse": a * b}[graph]
+        sd = np.exp(values[3:6] * ("sd" not in known))
+        matrix = np.array([[1, a, c], [a, 1, b], [c, b, 1]])
+        return -loglik(data, values[6:] * ("mean" not in known), matrix * np.outer(sd, sd))
+
+    best = optimize.minimize(loss, np.zeros(9), method="L-BFGS-B", bounds=[(-0.8, 0.8)] * 9)
+    assert result.loglik == pytest.approx(-best.fun, abs=1e-5)
+    assert result.matrix[0, 1] == pytest.approx(np.tanh(best.x[0]), abs=1e-3)
+
+
+def test_a_short_column_gives_andersons_closed_form():
+    data = tables(equicorrelated(2, 0.7), 5000, 2)
+    slope, intercept = np.polyfit(*data[:25].T, 1)
+    rest = np.var(data[:25, 1] - slope * data[:25, 0] - intercept)
+    data[25:, 1] = np.nan
+    explained = slope**2 * data[:, 0].var()
+    assert el.fit(data).matrix[0, 1] == pytest.approx(np.sqrt(explained / (explained + rest)), abs=1e-6)
+
+
+@pytest.mark.parametrize("fit", [el.fit, el.fit_copula])
+def test_gaps_that_depend_on_other_values_cause_no_bias(fit):
+    truth = equicorrelated(3, 0.6)
+    data = tables(truth, (400, 400), 3)
+    data[data[..., 0] > 0.5, 1] = data[data[..., 0] < -0.7, 2] = np.nan
+    assert pd.DataFrame(data[0]).corr().iloc[0, 1] < 0.55
+    result = fit(data)
+    assert np.abs(result.matrix.mean(axis=0) - truth).max() < 0.02
+    assert 0.93 < coverage(result, truth).mean() < 0.97
+
+
+@pytest.mark.parametrize("fit", [el.fit, el.fit_copula])
+def test_a_pair_never_seen_together_is_named_and_has_no_partial_correlation(fit):
+    frame = pd.DataFrame(tables(equicorrelated(4, 0.5), 300, 4).round(1), columns=list("wxyz"))
+    frame.loc[:149, "w"] = frame.loc[150:, "z"] = np.nan
+    result = fit(frame)
+    assert np.linalg.inv(result.matrix)[0, 3] == pytest.approx(0, abs=1e-9)
+    assert "'w' and 'z'" in result.notes[0]
+    assert (result.overlap.w.z, result.stderr.w.z, result.shrinkage) == (0, np.inf, 0)
+    assert [end.w.z for end in result.interval()] == [-1, 1]
+    assert np.isfinite(result.stderr.x).all()
+
+
+def test_staggered_listings_give_a_portfolio_near_the_best():
+    rng = np.random.default_rng(5)
+    truth = market(100, rng)
+    data = tables(truth, 500, rng)
+    for column in range(30, 100):
+        data[: rng.integers(450), column] = np.nan
+    result = el.fit(data)
+    assert result.shrinkage > 0
+    assert "too few values" in result.notes[0]
+    weights = np.linalg.solve(result.matrix, np.ones(100))
+    assert np.sqrt(weights @ truth @ weights * np.linalg.inv(truth).sum()) / weights.sum() < 1.15
+    with pytest.raises(el.InputError, match="too few values"):
+        el.fit(data, shrinkage=False)
+
+
+def test_air_quality_matches_lavaan(data_dir):
+    result = el.fit(pd.read_csv(data_dir / "tables" / "airquality.csv"))
+    expected = pd.read_csv(data_dir / "tables" / "airquality_fiml.csv", index_col=0)
+    assert (result.matrix - expected).abs().max(axis=None) < 1e-4

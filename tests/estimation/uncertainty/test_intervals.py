@@ -1,0 +1,87 @@
+"""Coverage by simulation. Each mean is over enough intervals to have a standard error below 0.005."""
+
+import numpy as np
+import pytest
+from margins import coverage, equicorrelated, tables
+from scipy import signal, special
+from support import upper
+
+import elliptope as el
+from elliptope.estimation.gaussian.gaps import Patterns
+from elliptope.estimation.model import Model
+from elliptope.estimation.uncertainty import information
+
+
+def covers(result, truth):
+    return 0.93 < coverage(result, truth).mean() < 0.97
+
+
+@pytest.mark.parametrize("r", [0, 0.5, 0.9])
+@pytest.mark.parametrize(("fit", "options"), [(el.fit, {}), (el.fit_copula, {}), (el.fit, {"mean": 0, "sd": 1})])
+def test_25_rows_are_enough(fit, options, r):
+    truth = equicorrelated(4, r)
+    assert covers(fit(tables(truth, (3000, 25), 0), **options), truth)
+
+
+@pytest.mark.parametrize("r", [0, 0.6])
+def test_25_rows_with_gaps_are_enough(r):
+    truth = equicorrelated(3, r)
+    assert covers(el.fit_copula(tables(truth, (800, 25), 1, gaps=0.2)), truth)
+
+
+@pytest.mark.parametrize("kind", ["separable", "slow factor", "band-passed"])
+def test_autocorrelation_is_allowed_for(kind):
+    truth = equicorrelated(4, 0.5)
+    noise = tables(truth if kind != "slow factor" else np.eye(5), (500, 800), 2)
+    data = signal.lfilter([0.6], [1, -0.8], noise, axis=1)
+    if kind == "slow factor":
+        data = data[..., :1] + noise[..., 1:]
+    elif kind == "band-passed":
+        data = signal.sosfilt(signal.butter(4, [0.015, 0.15], "band", output="sos"), noise, axis=1)
+    result = el.fit(data[:, 200:])
+    assert "autocorrelation" in result.widened
+    assert covers(result, truth)
+    assert coverage(result.with_independent_rows(), truth).mean() < 0.92
+
+
+def test_a_table_that_is_only_sorted_is_not_a_time_series():
+    data = tables(equicorrelated(4, 0.6), 300, 3)
+    result = el.fit_copula(np.exp(data[np.argsort(data[:, 2])]))
+    assert result.widened == ()
+    series = np.column_stack([np.arange(300), signal.lfilter([1], [1, -0.8], data, axis=0)])
+    assert "autocorrelation" in el.fit(series).widened
+
+
+@pytest.mark.parametrize("fit", [el.fit, el.fit_copula])
+def test_heavy_tails_are_allowed_for(fit):
+    data = tables(np.eye(4), (500, 500), 4) / np.sqrt(np.random.default_rng(5).chisquare(5, (500, 500, 1)))
+    result = fit(data)
+    assert "heavy tails" in result.widened
+    assert covers(result, np.eye(4))
+
+
+def test_the_standard_error_of_a_tetrachoric_correlation_is_the_textbook_one():
+    data = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], [400, 100, 100, 400], axis=0)
+    result = el.fit_copula(data).with_independent_rows()
+    rho = np.sin(0.6 * np.pi / 2)
+    density = 1 / (2 * np.pi * np.sqrt(1 - rho**2))
+    assert result.matrix[0, 1] == pytest.approx(rho)
+    assert result.stderr[0, 1] == pytest.approx(1 / (density * np.sqrt(1000 * (2 / 0.4 + 2 / 0.1))))
+
+
+@pytest.mark.parametrize(("gaps", "tolerance"), [(0.05, 0.02), (0.2, 0.06)])
+def test_the_approximation_for_large_tables_is_near_the_exact_information(gaps, tolerance):
+    truth = equicorrelated(6, 0.7)
+    patterns = Patterns(tables(truth, 200_000, 6, gaps=gaps))
+    exact = 200_000 / upper(information.with_constraints(truth, Model(), patterns))
+    approximate = information._approximate_rows(truth, patterns, patterns.overlap())
+    assert np.allclose(upper(approximate), exact, rtol=tolerance)
+
+
+def test_changing_the_table_afterwards_changes_no_interval():
+    data = tables(equicorrelated(3, 0.5), 100, 7)
+    for fit in (el.fit, el.fit_copula):
+        copy = data.copy()
+        result = fit(copy)
+        copy[:], result.matrix[:] = special.expit(np.cumsum(copy, axis=0)), 0
+        assert np.array_equal(result.interval(), fit(data).interval())
