@@ -36,7 +36,7 @@ try:
         example.fail("the file must hold prices, which are positive, and not returns.")
     prices = prices.sort_index() if isinstance(prices.index, pd.DatetimeIndex) else prices
     returns = np.log(prices).diff().dropna().tail(example.options.days)
-    fit = el.fit_copula(returns)
+    fit, student = el.fit_copula(returns), el.fit_copula(returns, family="t")
 except el.ElliptopeError as error:
     example.fail(str(error))
 
@@ -51,6 +51,6 @@ above = np.triu(np.ones(plain.shape, dtype=bool), 1).ravel()
 pairs = pd.DataFrame({"copula": fit.matrix.stack(), "standard error": fit.stderr.stack(), "plain": plain.stack()})[
     above
 ]
-print(f"Log-likelihood {fit.loglik:.1f}; {'proven' if fit.proven_global else 'not proven'} to be the global maximum.")
+print(f"Log-likelihood {fit.loglik:.1f}, or {student.loglik:.1f} for a t copula with df = {student.df:.1f}.")
 print(f"Average correlation {pairs['copula'].mean():.3f}, against {pairs['plain'].mean():.3f} for the plain ones.\n")
 show("The largest differences", pairs.loc[(pairs["copula"] - pairs["plain"]).abs().nlargest(5).index])

@@ -7,6 +7,7 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import in_order
+from elliptope.core.linalg.arrays import inner, log_det, triangular_inverse
 from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import ROUNDING, as_unit_diagonal
 from elliptope.core.types import FloatArray, MatrixLike
@@ -69,6 +70,15 @@ def log_likelihoods(matrices: FloatArray, moments: FloatArray, n: int) -> FloatA
         traces = np.einsum("...ij,...ij->...", inverses @ moments, inverses)
         values = -n / 2 * (dim * math.log(2 * math.pi) + log_dets + traces)
     return np.where(definite.reshape(matrices.shape[:-2]) & ~np.isnan(values), values, -np.inf)
+
+
+def log_likelihood_of_one(matrix: FloatArray, moments: FloatArray, n: int) -> float:
+    """The same for one positive definite matrix, which may be large."""
+    factor = np.linalg.cholesky(matrix)
+    whitener = triangular_inverse(np, factor)
+    return (
+        -n / 2 * (len(matrix) * math.log(2 * math.pi) + log_det(np, factor) + inner(np, whitener @ moments, whitener))
+    )
 
 
 def derivatives(matrices: FloatArray, moments: FloatArray) -> tuple[FloatArray, FloatArray]:

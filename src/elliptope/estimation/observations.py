@@ -112,7 +112,9 @@ def standardised(
 
 def scaled_copy(table: FloatArray, cosines: FloatArray, labels: Labels | None) -> str | None:
     """Name a column that is a multiple of another plus a constant. `cosines` tell which pairs could be."""
-    for copy, original in np.argwhere(np.tril(np.abs(cosines) > 1 - 1e-9, -1)).tolist():
+    if np.count_nonzero(close := np.abs(cosines) > 1 - 1e-9) == len(cosines):
+        return None
+    for copy, original in np.argwhere(np.tril(close, -1)).tolist():
         first, second = standardised(table[:, [copy, original]], None, None)[0].T
         if any(np.allclose(first, sign * second, rtol=0, atol=1e-7, equal_nan=True) for sign in (1, -1)):
             names = name_variables(labels, [copy]), name_variables(labels, [original])

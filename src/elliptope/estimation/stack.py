@@ -17,7 +17,7 @@ from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian.graph import constrained_maximum
 from elliptope.estimation.gaussian.search import Search
 from elliptope.estimation.gaussian.stacked_newton import DIVERGENCE, LOG_DET, STEPS
-from elliptope.estimation.likelihood import log_likelihoods
+from elliptope.estimation.likelihood import log_likelihood_of_one
 from elliptope.estimation.model import Model
 from elliptope.estimation.moments import COLLINEAR, Moments, off_scale, refusal, unreached
 from elliptope.estimation.observations import Tables
@@ -120,7 +120,7 @@ def fit_matrices(moments: Moments, model: Model, lenient: bool, device: object) 
         if model.edges is None or (found := constrained_maximum(moments.stack[index], model)) is None:
             raise unreached(moments.where(index), last_iterates[index])
         matrix = found.covariance
-        loglik = float(log_likelihoods(matrix, moments.stack[index], moments.n))
+        loglik = log_likelihood_of_one(matrix, moments.stack[index], moments.n)
         spread = partial(moments_spread, model, matrix, moments.n)
         return Estimate(matrix, moments.stack[index], moments.n, loglik, found.proven, found.steps, spread=spread)
 
@@ -141,8 +141,9 @@ def _known_variances(moments: Moments, model: Model, plain: BoolArray | bool, de
 
 def _pearson(moments: Moments, model: Model, plain: BoolArray) -> Fits:
     stack, (count, dim) = moments.stack, moments.stack.shape[:2]
-    matrices, logliks = unit_diagonal(stack), np.full(count, np.nan)
+    matrices, logliks = np.empty(stack.shape), np.full(count, np.nan)
     if plain.any():
+        matrices = unit_diagonal(stack)
         factors, definite = correlation_factors(matrices)
         pivots = factors.diagonal(axis1=1, axis2=2) ** 2
         plain = plain & definite & (pivots.min(axis=1) > COLLINEAR)

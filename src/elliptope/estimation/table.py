@@ -20,9 +20,9 @@ from elliptope.estimation.copula.student import fit_student, log_likelihood
 from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian import gaps
 from elliptope.estimation.gaussian.graph import Maximum, constrained_maximum
-from elliptope.estimation.likelihood import log_likelihoods
+from elliptope.estimation.likelihood import log_likelihood_of_one
 from elliptope.estimation.model import Model
-from elliptope.estimation.moments import Moments, dependence, is_independent, refusal, unreached, wrong_scale
+from elliptope.estimation.moments import COLLINEAR, Moments, dependence, is_independent, refusal, unreached, wrong_scale
 from elliptope.estimation.observations import Tables, scaled_copy, standardised
 from elliptope.estimation.uncertainty.spread import table_spread
 
@@ -43,20 +43,22 @@ class TableFit:
         self.model, self.scores = model, scores
         self.name, self.labels = tables.moments.where(index), tables.moments.labels
         table = tables.values[index]
-        if fault := table_fault(table, self.labels, tables.row_labels, gaps=model.estimator != "likelihood"):
-            raise self._error(fault)
+        # Complete scores come with their moments, which show any duplicate. A constant column loses all its variance.
+        whole = scores is not None and scores.counts.min() == len(table) and scores.lost.max() < 1 - COLLINEAR
+        if not whole:
+            self._require_sound(table, tables.row_labels)
         if scores is None:
             rows, self.centres, self.scales = standardised(table, model.mean, model.sd)
         else:
             self._require_few_ties(scores)
             rows = scores.columns.T
-        missing = np.isnan(rows)
-        if missing.any():
-            rows = rows[~missing.all(axis=1)]
+        self.patterns = None
+        if not whole and (missing := np.isnan(rows)).any():
+            rows = rows[held := ~missing.all(axis=1)]
+            self.patterns = gaps.Patterns(rows) if missing[held].any() else None
         self.rows, (self.n, self.dim) = rows, rows.shape
         if self.n < FEWEST_ROWS:
             raise InputError(f"{self.name} needs at least {FEWEST_ROWS} rows (observations), but has {self.n}.")
-        self.patterns = gaps.Patterns(rows) if np.isnan(rows).any() else None
         self.overlap = np.full((self.dim, self.dim), self.n) if self.patterns is None else self.patterns.overlap()
         self.mean = np.zeros(self.dim)
         """Of `rows`."""
@@ -65,15 +67,23 @@ class TableFit:
         self.weight = model.shrinkage if isinstance(model.shrinkage, float) else 0.0
         """The weight on the identity that is still to be applied."""
 
-        moments = self._sums_of_products(table)
+        moments = tables.moments.stack[index].copy() if whole else self._sums_of_products()
+        cosines = unit_diagonal(moments)
+        if fault := scaled_copy(table, cosines, self.labels):
+            self._require_sound(table, tables.row_labels)
+            raise self._error(fault)
         self.pairwise, self.extreme = moments, np.zeros(moments.shape, bool)
         """Each pair's own estimate, before any repair or constraint, and whether it is in perfect agreement."""
-        self.estimate = Estimate(unit_diagonal(moments), moments, self.n)
+        self.estimate = Estimate(cosines, moments, self.n)
         self.estimate.overlap = None if self.patterns is None else self.overlap
         self._fit()
 
     def _error(self, fault: str) -> InputError:
         return InputError(f"In {self.name}, {fault}")
+
+    def _require_sound(self, table: FloatArray, row_labels: object) -> None:
+        if fault := table_fault(table, self.labels, row_labels, gaps=self.model.estimator != "likelihood"):
+            raise self._error(fault)
 
     def _require_few_ties(self, scores: Scores) -> None:
         if self.model.estimator != "scores" and (coarse := scores.are_coarse()).any():
@@ -84,13 +94,11 @@ class TableFit:
                 "or fit the Gaussian copula by the default method, which takes any margins."
             )
 
-    def _sums_of_products(self, table: FloatArray) -> FloatArray:
+    def _sums_of_products(self) -> FloatArray:
         """Return the moments of the rows with zeros in the gaps, scaled to each column's own mean square."""
         rows, counts = self.rows if self.patterns is None else self.patterns.rows, self.overlap.diagonal()
         with np.errstate(all="ignore"):
             moments: FloatArray = rows.T @ rows / np.sqrt(counts * counts[:, None])
-            if fault := scaled_copy(table, unit_diagonal(moments), self.labels):
-                raise self._error(fault)
         if self.model.sd is not None and (
             error := wrong_scale(self._alone(moments, counts.min()), 0, self.model.check_scale)
         ):
@@ -103,7 +111,6 @@ class TableFit:
     def _fit(self) -> None:
         model, estimate = self.model, self.estimate
         obstacle = self._find_moments()
-        estimate.matrix = unit_diagonal(estimate.moments)
         if model.estimator == "t":
             self._fit_student(obstacle)
         found = None
@@ -155,7 +162,7 @@ class TableFit:
             obstacle = f"column {name_variables(self.labels, np.flatnonzero(thin))} has too few values"
         scales = np.sqrt(estimate.moments.diagonal())
         start = 0.9 * estimate.moments + 0.1 * np.diag(scales**2)
-        climb = partial(gaps.maximise, self.patterns, self.mean, start, known_mean=not spare)
+        climb = partial(gaps.maximise, self.patterns.compressed, self.mean, start, known_mean=not spare)
         found = None
         if not obstacle and self.model.shrinkage is not True:
             found, estimate.steps = climb()
@@ -168,6 +175,7 @@ class TableFit:
             if found is None:
                 raise ConvergenceError(f"The fit of {self.name} did not settle. Drop the columns with the most gaps.")
         self.mean, estimate.moments = found.mean, found.moments
+        estimate.matrix = unit_diagonal(estimate.moments)
         return obstacle
 
     def _no_maximum(self, obstacle: str) -> InputError:
@@ -259,9 +267,9 @@ class TableFit:
                 return latest
 
             best, steps = gaps.maximise(
-                self.patterns, self.mean, latest, known_mean=model.mean is not None, constrain=constrain
+                self.patterns.compressed, self.mean, latest, known_mean=model.mean is not None, constrain=constrain
             )
-            found = None if best is None else Maximum(latest, False, steps)
+            found = None if best is None else Maximum(constrain(best.moments), False, steps)
             if best is not None:
                 self.mean, estimate.moments = best.mean, best.moments
         if not found:
@@ -276,7 +284,7 @@ class TableFit:
             estimate.loglik = log_likelihood(rows if self.scores is None else self.rows, matrix, estimate.df)
         else:
             scales = np.outer(deviations, deviations) if self.scores is None else 1.0
-            estimate.loglik = float(log_likelihoods(matrix, estimate.moments / scales, self.n))
+            estimate.loglik = log_likelihood_of_one(matrix, estimate.moments / scales, self.n)
         if self.scores is None:
             estimate.mean, estimate.sd = self.centres + self.scales * self.mean, self.scales * deviations
             if model.sd is None:

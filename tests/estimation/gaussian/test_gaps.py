@@ -105,6 +105,12 @@ def test_staggered_listings_give_a_portfolio_near_the_best():
         el.fit(data, shrinkage=False)
 
 
+def test_a_climb_toward_a_singular_matrix_is_never_taken_for_a_maximum():
+    result = el.fit(tables(equicorrelated(12, 0.5), (25, 45), 6, gaps=0.4))
+    assert (result.shrinkage > 0).sum() > 10
+    assert np.linalg.cond(result.matrix).max() < 1e6
+
+
 def test_air_quality_matches_lavaan(data_dir):
     result = el.fit(pd.read_csv(data_dir / "tables" / "airquality.csv"))
     expected = pd.read_csv(data_dir / "tables" / "airquality_fiml.csv", index_col=0)

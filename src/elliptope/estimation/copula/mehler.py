@@ -21,6 +21,7 @@ _TERMS = 256
 _TAIL_POWER = 3 * _TERMS + 1
 """What is left out falls like k^(-3/2), and one odd power of about this size follows its sum best."""
 _INSIDE = 0.9  # Up to this |ρ| the series alone is exact, and the ends need not be known.
+_INSIDE_POWERS = np.array([[[-_INSIDE]], [[_INSIDE]]]) ** np.arange(1, _TERMS + 1)
 _NEGLIGIBLE = 1e-13
 _MOST_STEPS = 60  # Bisection alone would reach the last digit.
 _ROWS_PER_TASK = 32
@@ -66,8 +67,8 @@ class Staircases:
 
         Those are first moved to the end of their range, or `margin` inside it, but never over halfway to 0.
         """
-        coefficients, powers = self.coefficients, np.arange(1, _TERMS + 1)
-        low, high = ((coefficients * rho**powers) @ coefficients.T for rho in (-_INSIDE, _INSIDE))
+        coefficients = self.coefficients
+        low, high = (coefficients * _INSIDE_POWERS) @ coefficients.T
         ends = self.attainable((correlations - margin < low) | (correlations + margin > high))
         low, high = ends - np.copysign(np.minimum(margin, np.abs(ends) / 2), ends)
         found = np.ascontiguousarray(np.clip(correlations, low, high))

@@ -13,7 +13,7 @@ from elliptope.runtime.threads import run_tasks
 
 _NEGLIGIBLE = 0.02  # Of a standard error.
 _FINEST_STEP = 0.01
-"""Scores closer than this are one level of a staircase, which moves no correlation by more than 1e-5."""
+"""Scores are rounded to this for a staircase, which moves no correlation by more than 1e-5."""
 _PIECE_ENTRIES = 2**16
 
 
@@ -47,9 +47,9 @@ class Scores:
     def staircases(self, finest: float = _FINEST_STEP) -> Staircases:
         """Return one table's scores as functions of the normal variables behind them."""
         dim, n = self.columns.shape
-        width = min(n, int(2 * math.sqrt(2 * math.log(n)) / finest) + 2)  # No score is beyond √(2 log n).
-        sizes, (shares, levels) = np.zeros(dim, np.int64), np.zeros((2, dim, width))
-        _build_steps(np.sort(self.columns, axis=1), self.counts, finest, sizes, shares, levels)
+        reach = int(math.sqrt(2 * math.log(n)) / finest) + 2  # No score is beyond √(2 log n).
+        sizes, (shares, levels) = np.zeros(dim, np.int64), np.zeros((2, dim, min(n, 2 * reach + 1)))
+        _build_steps(self.columns, finest, np.empty((2, 2 * reach + 1)), sizes, shares, levels)
         return Staircases(sizes, shares[:, : sizes.max()].copy(), levels[:, : sizes.max()].copy())
 
     def latent(self, correlation: FloatArray, overlap: IntArray) -> tuple[FloatArray, BoolArray]:
@@ -168,17 +168,25 @@ def _fill(
 
 @kernel
 def _build_steps(
-    ordered: FloatArray, counts: IntArray, finest: float, sizes: IntArray, shares: FloatArray, levels: FloatArray
+    columns: FloatArray, finest: float, bins: FloatArray, sizes: IntArray, shares: FloatArray, levels: FloatArray
 ) -> None:
-    for column in range(len(counts)):
-        count, first, size, squares = counts[column], 0, 0, 0.0
-        while first < count:
-            stop, total = first, 0.0
-            while stop < count and ordered[column, stop] - ordered[column, first] < finest:
-                total, stop = total + ordered[column, stop], stop + 1
-            shares[column, size], levels[column, size] = stop / count, total / (stop - first)
-            squares += total * levels[column, size]
-            first, size = stop, size + 1
+    """Count and sum each column's scores in bins of the width `finest`, which spares a sort."""
+    for column in range(len(columns)):
+        for place in range(bins.shape[1]):
+            bins[0, place] = bins[1, place] = 0.0
+        for row in range(columns.shape[1]):
+            score = columns[column, row]
+            if not math.isnan(score):
+                place = int(score / finest + bins.shape[1] / 2)
+                bins[0, place] += 1
+                bins[1, place] += score
+        size, count, squares = 0, 0.0, 0.0
+        for place in range(bins.shape[1]):
+            if bins[0, place]:
+                count += bins[0, place]
+                shares[column, size], levels[column, size] = count, bins[1, place] / bins[0, place]
+                size, squares = size + 1, squares + bins[1, place] * levels[column, size]
         sizes[column] = size
         for step in range(size):  # Scores have mean 0 already.
+            shares[column, step] /= count
             levels[column, step] /= math.sqrt(squares / count)

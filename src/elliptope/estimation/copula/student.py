@@ -1,10 +1,10 @@
 """The Student-t copula: the best matrix for each number of degrees of freedom, and then the best number."""
 
+import copy
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial import chebyshev
 from scipy import special
 
 from elliptope.core.matrices import unit_diagonal
@@ -13,10 +13,13 @@ from elliptope.estimation.gaussian.gaps import Expectation, Patterns, maximise
 
 FEWEST_DF, MOST_DF = 1.0, 200.0
 """Beyond the second, a t copula cannot be told from the Gaussian one."""
-_TOLERANCE = 1e-3
-"""Of 1/df, which is far less than its standard error unless there are millions of values."""
-_PROFILE_TOLERANCE = 1e-4  # The likelihood is right to the square of this.
-_DEGREE = 32  # Gives the quantiles to eight digits.
+_TOLERANCE = 0.2
+"""Over the root of the number of values, how closely 1/df is found. That is about a tenth of its standard error."""
+_PROFILE_TOLERANCE = 0.02  # Likewise for the matrix on the way, which puts the log-likelihood right to about 0.01.
+_FINAL_TOLERANCE = 1e-7
+_NODES = np.pi * (np.arange(28) + 0.5) / 28
+"""The angles of Chebyshev's nodes. So many give the quantiles to eight digits."""
+_TO_COEFFICIENTS = np.linalg.inv(np.cos(_NODES[:, None] * np.arange(len(_NODES))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +40,12 @@ def fit_student(patterns: Patterns, start: FloatArray) -> StudentFit | None:
     quantiles = _Quantiles(patterns)
     mean, scatter, total = np.zeros(len(start)), start, 0
 
-    def climb(df: float, **options: float) -> tuple[Expectation | None, float]:
+    root = math.sqrt(patterns.rows.size)
+
+    def climb(df: float, tolerance: float) -> tuple[Expectation | None, float]:
         nonlocal mean, scatter, total
         margins = quantiles.load(df)
-        found, steps = maximise(quantiles.patterns, mean, scatter, df=df, tolerance=options["tolerance"])
+        found, steps = maximise(quantiles.patterns, mean, scatter, df=df, tolerance=tolerance)
         total += steps
         if found is not None:
             mean, scatter = found.mean, found.covariance
@@ -48,13 +53,13 @@ def fit_student(patterns: Patterns, start: FloatArray) -> StudentFit | None:
 
     with np.errstate(invalid="ignore"):
         best = minimize_scalar(
-            lambda inverse: climb(1 / inverse, tolerance=_PROFILE_TOLERANCE)[1],
+            lambda inverse: climb(1 / inverse, _PROFILE_TOLERANCE / root)[1],
             bounds=(1 / MOST_DF, 1 / FEWEST_DF),
             method="bounded",
-            options={"xatol": _TOLERANCE},
+            options={"xatol": _TOLERANCE / root},
         )
-    df = MOST_DF if best.x < 1 / MOST_DF + 2 * _TOLERANCE else float(1 / best.x)
-    found, _ = climb(df, tolerance=_PROFILE_TOLERANCE**2)
+    df = MOST_DF if best.x < 1 / MOST_DF + _TOLERANCE / root else float(1 / best.x)
+    found, _ = climb(df, _FINAL_TOLERANCE)
     return None if found is None else StudentFit(unit_diagonal(found.covariance), df, total)
 
 
@@ -73,23 +78,19 @@ class _Quantiles:
     """Carry normal scores to the t distribution, computing each distinct size once."""
 
     def __init__(self, patterns: Patterns) -> None:
-        import copy
-
         self.patterns = copy.copy(patterns)
         self._signs = np.sign(patterns.rows)
         self._sizes, self._places = np.unique(np.abs(patterns.rows), return_inverse=True)
         self._counts = np.bincount(self._places.ravel(), patterns.observed.ravel())
         # SciPy's t quantile is slow, and its asinh is a smooth function of the normal one. So interpolate.
         largest = max(self._sizes[-1], 1.0)
-        nodes = chebyshev.chebpts1(_DEGREE + 1)
-        self._tails = special.ndtr(-(nodes + 1) * largest / 2)
-        self._to_coefficients = np.linalg.inv(chebyshev.chebvander(nodes, _DEGREE))
-        self._positions = 2 * self._sizes / largest - 1
+        self._tails = special.ndtr(-(np.cos(_NODES) + 1) * largest / 2)
+        self._basis = np.cos(np.arccos(2 * self._sizes / largest - 1)[:, None] * np.arange(len(_NODES)))
 
     def load(self, df: float) -> float:
         """Put the quantiles in `patterns`, and return the sum of their log densities."""
-        coefficients = self._to_coefficients @ np.arcsinh(-special.stdtrit(df, self._tails))
-        values = np.sinh(chebyshev.chebval(self._positions, coefficients))
+        coefficients = _TO_COEFFICIENTS @ np.arcsinh(-special.stdtrit(df, self._tails))
+        values = np.sinh(self._basis @ coefficients)
         self.patterns.rows = values[self._places] * self._signs
         constant = -special.betaln(df / 2, 0.5) - math.log(df) / 2
         return float(self._counts @ (constant - (df + 1) / 2 * np.log1p(values**2 / df)))

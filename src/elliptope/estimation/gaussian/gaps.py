@@ -4,11 +4,14 @@ With K = Σ⁻¹, the missing part m of a centred row x, filled with zeros, has 
 (Kₘₘ)⁻¹ and mean -(Kₘₘ)⁻¹(Kx)ₘ. So a step inverts Σ once, and one small block for each pattern of gaps.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import gammaln
 
 from elliptope.core.linalg.arrays import cholesky, log_det, symmetric_part, triangular_inverse
 from elliptope.core.types import BoolArray, FloatArray, IntArray
@@ -23,7 +26,9 @@ _MEMORY = 20
 """The steps that Anderson's method combines. Staggered gaps have many slow directions, and fewer cost more steps."""
 _MOST_STEPS = 600
 """Fits that exist take tens of steps, and seldom over 200. One that takes this many is sliding toward a singular Σ."""
-_ROUNDING = 1e-14
+_LONG_PATTERN = 4  # Times p + 1, the rows from which shortening a pattern pays for itself.
+_ROUNDING = 1e-14  # Times the trace of K, the noise in a step.
+_MOST_NOISE = 1e-6  # A slide toward a singular Σ keeps taking longer steps than this, however noisy they are.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +53,33 @@ class Patterns:
         gaps = np.isnan(rows)
         keys = np.ascontiguousarray(np.packbits(gaps, axis=1))
         keys = keys.view(f"V{keys.shape[1]}")[:, 0]
-        self.order = np.argsort(keys, kind="stable")
-        keys = keys[self.order]
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
         self.starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
         """Where each pattern starts, and where the last one ends."""
         self.counts = np.diff(self.starts)
-        self.gaps: BoolArray = np.ascontiguousarray(gaps[self.order[self.starts[:-1]]])
+        self.gaps: BoolArray = np.ascontiguousarray(gaps[order[self.starts[:-1]]])
         """For each pattern."""
         self.observed = np.repeat((~self.gaps).astype(np.float64), self.counts, axis=0)
-        self.rows = np.where(self.observed, rows[self.order], 0.0)
+        self.rows = np.where(self.observed, rows[order], 0.0)
         """In the order of the patterns, with zeros in the gaps."""
-        self._sizes = (~self.gaps).sum(axis=1)
+        self.n, self._sizes, self._ones = len(rows), (~self.gaps).sum(axis=1), np.ones(len(rows))
+
+    @cached_property
+    def compressed(self) -> "Patterns":
+        """These patterns with a long one's rows replaced by p + 1 that have the same sums and sums of products.
+
+        That is all that a Gaussian E-step needs. The rows are the triangular factor of [1, x].
+        """
+        if not (long := self.counts > _LONG_PATTERN * (self.gaps.shape[1] + 1)).any():
+            return self
+        parts = np.split(np.column_stack([self._ones, self.rows]), self.starts[1:-1])
+        parts = [np.linalg.qr(part, mode="r") if shorten else part for part, shorten in zip(parts, long, strict=True)]
+        short, rows, lengths = copy.copy(self), np.vstack(parts), [len(part) for part in parts]
+        short.starts, short._ones = np.cumsum([0, *lengths]), rows[:, 0].copy()
+        seen = np.repeat(~self.gaps, lengths, axis=0)
+        short.rows, short.observed = rows[:, 1:] * seen, rows[:, :1] * seen
+        return short
 
     def overlap(self) -> IntArray:
         """Return the number of rows that hold each pair."""
@@ -71,17 +92,17 @@ class Patterns:
         if factor is None or not (factor.diagonal() ** 2 > COLLINEAR * covariance.diagonal()).all():
             return None
         whitener = triangular_inverse(np, factor)
-        precision, n = whitener.T @ whitener, len(self.rows)
-        filled, spread, squares = self.observed * -mean, np.zeros(covariance.shape), np.empty(n)
+        precision, n = whitener.T @ whitener, self.n
+        filled, spread, squares = self.observed * -mean, np.zeros(covariance.shape), np.empty(len(self.rows))
         filled += self.rows
         log_dets = n * log_det(np, factor)
-        log_dets += _fill_gaps(filled, filled @ precision, precision, self.gaps, self.starts, spread, squares)
+        log_dets += _fill_gaps(
+            filled, filled @ precision, precision, self.gaps, self.starts, self.counts, spread, squares
+        )
         if math.isinf(df):
             twice_loss = squares.sum() + self._sizes @ self.counts * math.log(2 * math.pi)
-            total, shift = n, np.ones(n) @ filled
+            total, shift = n, self._ones @ filled
         else:
-            from scipy.special import gammaln
-
             sizes = np.repeat(df + self._sizes, self.counts)
             constants = self._sizes * math.log(df * math.pi) - 2 * (gammaln((df + self._sizes) / 2) - gammaln(df / 2))
             twice_loss = sizes @ np.log1p(squares / df) + constants @ self.counts
@@ -109,7 +130,7 @@ def maximise(
     `constrain` gives the best covariance for complete rows with given moments. `prior` adds that many
     rows of independent variables, with the variances of the start.
     """
-    (n, dim), variances = patterns.rows.shape, covariance.diagonal()
+    n, dim, variances = patterns.n, len(mean), covariance.diagonal()
 
     def objective(point: Expectation) -> float:
         whitener = point.whitener
@@ -133,8 +154,8 @@ def maximise(
             whitener = point.whitener
             change = np.append(whitener @ shift, whitener @ (covariance - point.covariance) @ whitener.T)
             noise = _ROUNDING * float(np.vdot(whitener * variances, whitener))
-            if np.abs(change).max() < max(tolerance, noise):
-                return patterns.expect(mean, covariance, df), steps
+            if np.abs(change).max() < max(tolerance, min(noise, _MOST_NOISE)):
+                return point, steps
             trial = None
             if (guess := history.extrapolate(np.append(mean, covariance), change)) is not None:
                 trial = patterns.expect(guess[:dim], symmetric_part(guess[dim:].reshape(dim, dim)), df)
@@ -175,6 +196,7 @@ def _fill_gaps(
     precision: FloatArray,
     gaps: BoolArray,
     starts: IntArray,
+    counts: IntArray,
     spread: FloatArray,
     squares: FloatArray,
 ) -> float:
@@ -186,7 +208,7 @@ def _fill_gaps(
     places, block, pulls, log_dets = np.empty(dim, np.int64), np.empty((dim, dim)), np.empty(dim), 0.0
     for pattern in range(len(gaps)):
         size, log_det = conditional_covariance(precision, gaps, pattern, places, block)
-        count = starts[pattern + 1] - starts[pattern]
+        count = counts[pattern]
         log_dets += count * log_det
         for a in range(size):
             for b in range(size):
@@ -203,7 +225,7 @@ def _fill_gaps(
             square = 0.0
             for a in range(dim):
                 square += rows[row, a] * images[row, a]
-            squares[row] = square
+            squares[row] = max(square, 0.0)
     return log_dets
 
 
