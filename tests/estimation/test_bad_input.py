@@ -143,6 +143,8 @@ def test_a_faulty_table_of_a_stack_raises_with_its_index_or_gives_nan(fit, value
     arrays(float, st.tuples(st.integers(0, 6), st.integers(0, 3)), elements=NUMBERS, fill=st.nothing()), st.booleans()
 )
 @example(np.array([[9.5e153]]), False)
+@example(np.diag([1.7e-22, 1.2e8]), False)
+@example(np.zeros((3, 1)), False)
 def test_any_input_gives_a_valid_matrix_or_our_error(data, check_scale):
     with np.errstate(all="ignore"):
         moments = data.T @ data / len(data)

@@ -77,7 +77,7 @@ def fit_tables(tables: Tables, model: Model, lenient: bool) -> Fits:
             margins = centres, scales
         else:
             scores = normal_scores(tables.values, of_mean_rank=model.estimator == "likelihood")
-            rows, plain = scores.columns.mT, (scores.counts == n).all(axis=1)
+            rows, plain = scores.columns.mT, scores.are_whole()
             if plain.any():
                 np.matmul(scores.columns, rows, out=stack)
                 stack /= n
@@ -131,7 +131,9 @@ def _known_variances(moments: Moments, model: Model, plain: BoolArray | bool, de
     stack, dim = moments.stack, moments.stack.shape[-1]
     off = off_scale(moments, model.check_scale)
     if plain is not True or off.any():
-        stack = np.where((plain & ~off.any(axis=1))[:, None, None], stack, 0.0)  # The search passes over singular ones.
+        stack = np.where(
+            np.reshape(plain & ~off.any(axis=1), (-1, 1, 1)), stack, 0.0
+        )  # The search passes over singular ones.
     require_memory(3 * stack.nbytes + 20 * stack.itemsize * dim**2, "This fit", "Fit less at a time.")
     found = Search(stack, device)
     outcomes = found.outcomes

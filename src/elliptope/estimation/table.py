@@ -22,7 +22,7 @@ from elliptope.estimation.gaussian import gaps
 from elliptope.estimation.gaussian.graph import Maximum, constrained_maximum
 from elliptope.estimation.likelihood import log_likelihood_of_one
 from elliptope.estimation.model import Model
-from elliptope.estimation.moments import COLLINEAR, Moments, dependence, is_independent, refusal, unreached, wrong_scale
+from elliptope.estimation.moments import Moments, dependence, is_independent, refusal, unreached, wrong_scale
 from elliptope.estimation.observations import Tables, scaled_copy, standardised
 from elliptope.estimation.uncertainty.spread import table_spread
 
@@ -43,8 +43,7 @@ class TableFit:
         self.model, self.scores = model, scores
         self.name, self.labels = tables.moments.where(index), tables.moments.labels
         table = tables.values[index]
-        # Complete scores come with their moments, which show any duplicate. A constant column loses all its variance.
-        whole = scores is not None and scores.counts.min() == len(table) and scores.lost.max() < 1 - COLLINEAR
+        whole = scores is not None and bool(scores.are_whole())  # Such scores come with their moments.
         if not whole:
             self._require_sound(table, tables.row_labels)
         if scores is None:

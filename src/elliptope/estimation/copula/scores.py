@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.copula.mehler import Staircases
+from elliptope.estimation.moments import COLLINEAR
 from elliptope.runtime.jit import kernel
 from elliptope.runtime.threads import run_tasks
 
@@ -30,6 +31,10 @@ class Scores:
 
     def of_table(self, index: int) -> "Scores":
         return Scores(self.columns[index], self.counts[index], self.lost[index])
+
+    def are_whole(self) -> BoolArray:
+        """Mark the tables that have no gap, and no constant column, which loses all its variance."""
+        return np.asarray(((self.counts == self.columns.shape[-1]) & (self.lost < 1 - COLLINEAR)).all(axis=-1))
 
     def ties_matter(self, correlation: FloatArray) -> BoolArray:
         """Mark the pairs that ties could move noticeably. They move none by more than the shares that they take."""

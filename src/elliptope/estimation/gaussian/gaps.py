@@ -74,7 +74,8 @@ class Patterns:
         if not (long := self.counts > _LONG_PATTERN * (self.gaps.shape[1] + 1)).any():
             return self
         parts = np.split(np.column_stack([self._ones, self.rows]), self.starts[1:-1])
-        parts = [np.linalg.qr(part, mode="r") if shorten else part for part, shorten in zip(parts, long, strict=True)]
+        for index in np.flatnonzero(long):
+            parts[index] = np.asarray(np.linalg.qr(parts[index], mode="r"))
         short, rows, lengths = copy.copy(self), np.vstack(parts), [len(part) for part in parts]
         short.starts, short._ones = np.cumsum([0, *lengths]), rows[:, 0].copy()
         seen = np.repeat(~self.gaps, lengths, axis=0)

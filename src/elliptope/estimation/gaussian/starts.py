@@ -48,4 +48,5 @@ def _cheapest_signs(form: FloatArray, signs: FloatArray) -> FloatArray:
         signs[rows, flips] += changes
         fields += changes[:, None] * form[flips]
     costs = np.vecdot(signs @ form, signs)
+    costs = np.ldexp(costs, -np.frexp(costs.max())[1])  # Into the range of single precision, whose rounding finds ties.
     return signs[np.unique(costs.astype(np.float32), return_index=True)[1]]
