@@ -5,6 +5,7 @@ from support import FALSE_ALARM, upper
 
 import elliptope as el
 from elliptope.recovery import Method, benchmark, infer_graph
+from elliptope.recovery.null_law.variances import partial_variance
 from elliptope.recovery.samples import Series
 
 ALPHA = 0.05
@@ -93,7 +94,8 @@ def test_the_variances_equal_their_definitions(n):
     leverage = (np.abs(np.fft.fft(np.linalg.qr(series.columns)[0].T, norm="ortho")) ** 2).sum(axis=0) * 3 / 5
     residuals = [column - others @ np.linalg.lstsq(others, column)[0] for column in (x, y)]
     u, v = (np.abs(np.fft.fft(each, norm="ortho")) ** 2 / (each @ each) / (1 - leverage) for each in residuals)
-    variance = series.spectra.partial_null_variance(series.spectra.residuals(precision), precision)
+    waves, counts = series.spectra.coordinates()
+    variance = partial_variance(waves, precision, counts)
     assert variance[0, 1] == pytest.approx(u @ v - (leverage @ u) * (leverage @ v) / 3)
 
 

@@ -4,6 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, special
 
 from elliptope.core.types import BoolArray, FloatArray
@@ -69,30 +70,15 @@ class Spectra:
         weighted = self.power * np.sqrt(self._counts)
         return weighted @ weighted.T
 
-    def partial_null_variance(self, residuals: "Spectra", precision: FloatArray) -> FloatArray:
-        """Return the same for partial correlations, allowing for the power that regression absorbs.
+    def coordinates(self) -> tuple[NDArray[np.complex128], FloatArray]:
+        """Return the columns in Fourier's basis, and the dimensions that each frequency stands for."""
+        return self.waves.view(np.complex128), self._counts
 
-        For a pair's residuals x and y given the other columns, and the leverage h of those columns at
-        each frequency, it is Σ u v - (Σ h u)(Σ h v) / (p - 2), where u = |x|² / (1 - h) and v = |y|² / (1 - h).
-        """
-        dim, scales = len(precision), np.sqrt(precision.diagonal())
-        products = scales @ (self.waves * residuals.waves)
-        leverage = (products[::2] + products[1::2]) * ((dim - 2) / dim)
-        root_counts = np.sqrt(self._counts)
-        waves = residuals.waves * np.sqrt(root_counts / (1 - leverage)).repeat(2)
-
-        # With a and b the residuals on all other columns and r the partial correlation, x is a + r b and y is
-        # b + r a, over √(1 - r²). So each sum is a polynomial in r, whose coefficients are matrix products.
-        r = -precision / np.outer(scales, scales)
-        squared, power = r * r, _power(waves)
-        powers, mixed = power @ power.T, (waves * power.repeat(2, axis=1)) @ waves.T
-        squares, own = np.square(waves.view(np.complex128)).view(np.float64), powers.diagonal()
-        total = (1 + squared) * ((1 + squared) * powers + 2 * r * (mixed + mixed.T))
-        total += squared * (own + own[:, None] + 2 * (squares @ squares.T))
-        levered = (waves * (root_counts * leverage).repeat(2)) @ waves.T
-        absorbed = levered.diagonal()[:, None] + 2 * r * levered + squared * levered.diagonal()
-        # The floor keeps rounding error from hiding a partial correlation of nearly 1.
-        return np.asarray((total - absorbed * absorbed.T / (dim - 2)) / np.maximum(1 - squared, 1e-6) ** 2)
+    def memory(self) -> tuple[float, float]:
+        """Return by how much autocorrelation multiplies the variance of a mean of products, and of third powers."""
+        power, sizes = self.power.mean(axis=0), np.abs(self._autocorrelations)
+        products = (self.n - 1) * float(power * power @ self._counts)
+        return max(products, 1.0), 1 + 2 * float(np.vdot(sizes, sizes * sizes)) / len(sizes)
 
 
 def _power(waves: FloatArray) -> FloatArray:

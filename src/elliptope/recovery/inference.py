@@ -10,7 +10,6 @@ from elliptope.core.types import IntArray, MatrixLike
 from elliptope.recovery.estimates import InferredGraph
 from elliptope.recovery.method import Decision, Method, OwnMethod
 from elliptope.recovery.pairs import from_pairs
-from elliptope.recovery.rules import p_values
 from elliptope.recovery.samples import Series, checked_series, read_rows
 from elliptope.runtime.memory import require_memory
 from elliptope.runtime.threads import serial_blas
@@ -30,12 +29,15 @@ def infer_graph(
     proportion: float = Method.proportion,
     penalty: float | Literal["cv"] | None = None,
     n_effective: float | None = None,
+    robust: bool | None = None,
 ) -> InferredGraph:
     """Decide which pairs of variables are correlated.
 
     The tests compare r √(df / (1 - r²)) with Student's law, where df is the sample size less 2, or less p
     for partial correlations. If the rows show clear autocorrelation, each pair's effective sample size
-    (Bartlett 1935) stands in for n. The cost is O(np² + np log n), plus O(p³) for partial correlations.
+    (Bartlett 1935) stands in for n. If the data are skewed, heavy-tailed or volatile, each r is first
+    divided by the factor by which that widens its spread.
+    The cost is O(np² + np log n), plus O(p³) for partial correlations.
 
     Parameters
     ----------
@@ -54,22 +56,27 @@ def infer_graph(
         Use partial correlations given all other variables, which finds the zeros of the precision matrix.
     shrinkage : bool
         Shrink the correlations toward zero first (Ledoit and Wolf 2004). This needs the ``sklearn`` extra.
-        A shrunk matrix has other partial correlations, so with `partial` the tests no longer hold `alpha`.
+        A shrunk matrix has other partial correlations, so the tests refuse it together with `partial`.
     threshold, proportion : float
         The settings of the methods with those names.
     penalty : float or "cv", optional
         The penalty of the graphical lasso, which needs the ``sklearn`` extra. By default, the smallest
-        correlation that Bonferroni's test accepts at `alpha`. ``"cv"`` chooses it by cross-validation.
+        correlation that Bonferroni's test accepts at `alpha`, raised until it joins no variables that this test
+        leaves apart. ``"cv"`` chooses it by cross-validation.
     n_effective : float, optional
         The sample size that the tests use. Pass the number of rows to take them as independent.
+    robust : bool, optional
+        Whether the tests allow for data that are not Gaussian. By default they do where a check of the
+        data calls for it. False gives Student's plain test, which holds `alpha` only for Gaussian data.
 
     Returns
     -------
     networkx.Graph
         It has a node for each column. Edges carry the signed ``"weight"`` and, from a test, the unadjusted
         ``"pvalue"``. Its ``.graph`` holds ``"method"``, ``"n"`` and, where they apply, ``"n_effective"`` (the
-        median over the pairs), ``"autocorrelation"`` (the median at lag one), ``"threshold"``,
-        ``"shrinkage"`` and ``"penalty"``.
+        median over the pairs), ``"autocorrelation"`` (the median at lag one), ``"robust"`` (whether the tests
+        allowed for other than Gaussian data), ``"inflation"`` (the mean factor on the pairs' variances, if so),
+        ``"threshold"``, ``"shrinkage"`` and ``"penalty"``.
 
     Examples
     --------
@@ -89,6 +96,7 @@ def infer_graph(
             proportion=proportion,
             penalty=penalty,
             n_effective=n_effective,
+            robust=robust,
         )
     rows, labels = read_rows(data)
     with serial_blas if isinstance(method.method, str) and rows.size * rows.shape[1] < _SERIAL_FLOPS else nullcontext():
@@ -123,7 +131,7 @@ def _edge_attributes(decision: Decision, chosen: IntArray) -> list[dict[str, flo
     if decision.weights is None:
         return [{}] * len(chosen)
     weights = decision.weights[0, chosen]
-    if decision.df is None:
+    if decision.p_values is None:
         return [{"weight": weight} for weight in weights.tolist()]
-    chances = p_values(np.abs(weights), np.broadcast_to(decision.df, decision.found.shape)[0, chosen])
+    chances = decision.p_values(chosen)
     return [{"weight": w, "pvalue": p} for w, p in zip(weights.tolist(), chances.tolist(), strict=True)]

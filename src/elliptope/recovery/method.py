@@ -2,16 +2,16 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from elliptope.core.checks import as_positive, as_real
+from elliptope.core.checks import as_flag, as_positive, as_real
 from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
 from elliptope.core.matrices import unit_diagonal
-from elliptope.core.types import BoolArray, FloatArray
+from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.graphs.adjacency import GraphLike
 from elliptope.recovery import rules
 from elliptope.recovery.estimates import read_estimate
@@ -23,6 +23,7 @@ OwnMethod: TypeAlias = Callable[[Any], GraphLike]
 
 TESTS = ("bonferroni", "holm", "bh", "by")
 THRESHOLDS = ("threshold", "proportion", "percolation")
+_CLEARANCE = 1.001  # The lasso stops at a tolerance, so a penalty equal to a correlation may leave its edge in.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,8 @@ class Decision:
     """Larger for a likelier edge."""
     weights: FloatArray | None = None
     n_effective: float | FloatArray | None = None
-    df: float | FloatArray | None = None
+    p_values: Callable[[IntArray], FloatArray] | None = None
+    """Gives those of some pairs in the first data set."""
     facts: dict[str, float] = field(default_factory=dict)
     """What the method chose for the first data set."""
 
@@ -60,6 +62,7 @@ class Method:
     proportion: float = 0.1
     penalty: float | Literal["cv"] | None = None
     n_effective: float | None = None
+    robust: bool | None = None
 
     def __post_init__(self) -> None:
         names = (*TESTS, *THRESHOLDS, "glasso")
@@ -74,6 +77,13 @@ class Method:
             checked["penalty"] = as_positive(self.penalty, "penalty, unless it is 'cv',")
         if self.n_effective is not None:
             checked["n_effective"] = as_positive(self.n_effective, "n_effective")
+        if self.robust is not None:
+            checked["robust"] = as_flag(self.robust, "robust, unless it is None,")
+        if self.method in TESTS and self.partial and self.shrinkage:
+            raise InputError(
+                f"{self.method!r} cannot hold alpha with both partial and shrinkage, because shrinking changes which "
+                "partial correlations are zero. Leave out shrinkage, or use 'glasso' or a threshold method."
+            )
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         if self.method == "glasso" or self.shrinkage:
@@ -102,7 +112,7 @@ class Method:
     @property
     def is_batched(self) -> bool:
         """Whether it decides many data sets at once, from their correlations alone."""
-        return self.method in (*TESTS, *THRESHOLDS) and not self.shrinkage
+        return self.method in (*TESTS, *THRESHOLDS) and not (self.shrinkage or self.robust)
 
     def decide(self, samples: Samples) -> Decision:
         if not isinstance(self.method, str):
@@ -117,14 +127,8 @@ class Method:
         strengths = samples.strengths(self.partial, self.shrinkage)
         facts = {"shrinkage": samples.shrinkage} if self.shrinkage else {}
         if self.method in TESTS:
-            size, df = self._size_and_df(samples, self.partial)
-            if isinstance(df, np.ndarray):
-                ranking = samples.once(("p", self.partial, self.shrinkage), lambda: -rules.p_values(strengths, df))
-                found = rules.rejections(self.method, self.alpha, ranking, np.negative)
-            else:
-                ranking = strengths
-                found = rules.rejections(self.method, self.alpha, ranking, lambda p: rules.critical_correlation(p, df))
-            return Decision(found, ranking, weights, size, df, facts)
+            test = self._test(samples, self.method, self.partial)
+            return replace(test, weights=weights, facts=facts | test.facts)
         if self.method == "threshold":
             found, facts["threshold"] = strengths >= self.threshold, self.threshold
         elif self.method == "proportion":
@@ -135,30 +139,50 @@ class Method:
             found, facts["threshold"] = strengths >= limits[:, None], float(limits[0])
         return Decision(found, strengths, weights, facts=facts)
 
-    def _size_and_df(self, samples: Samples, partial: bool) -> tuple[float | FloatArray, float | FloatArray]:
+    def _test(self, samples: Samples, correction: str, partial: bool) -> Decision:
         lost = samples.dim if partial else 2
         if (given := self.n_effective or samples.n) <= lost:
             raise InputError(
                 f"These tests need a sample size above {lost}, got {given:g}. Use 'glasso' or a threshold method."
             )
         size = self.n_effective or samples.effective_size(partial)
-        return size, size - lost
+        df, strengths = size - lost, samples.strengths(partial, self.shrinkage)
+        suspects = (
+            samples.suspects(partial, self.n_effective) if self.robust is None else np.full(samples.dim, self.robust)
+        )
+        facts: dict[str, float] = {"robust": bool(suspects.any())}
+        if facts["robust"]:
+            assert isinstance(samples, Table)
+            inflation = samples.inflation(partial, in_order=self.n_effective is None)
+            inflation = np.where(to_pairs(suspects | suspects[:, None]), inflation, 1)
+            strengths, facts["inflation"] = strengths / np.sqrt(inflation), float(inflation.mean())
+
+        if isinstance(df, np.ndarray):
+            ranking = samples.once(("p", partial, self.shrinkage, self.robust), lambda: -rules.p_values(strengths, df))
+            found = rules.rejections(correction, self.alpha, ranking, np.negative)
+            return Decision(found, ranking, None, size, lambda pairs: -ranking[0, pairs], facts)
+        found = rules.rejections(correction, self.alpha, strengths, lambda p: rules.critical_correlation(p, df))
+        return Decision(found, strengths, None, size, lambda pairs: rules.p_values(strengths[0, pairs], df), facts)
 
     def _lasso(self, samples: Samples) -> Decision:
         from elliptope.recovery import regularised
 
         assert isinstance(samples, Table)
-        size = None
+        size, facts = None, {"shrinkage": samples.shrinkage} if self.shrinkage else {}
         if self.penalty is None:
-            size, df = self._size_and_df(samples, partial=False)
-            pairs = samples.dim * (samples.dim - 1) // 2
-            penalty = float(rules.critical_correlation(self.alpha / pairs, float(np.median(df))))
+            test = self._test(samples, "bonferroni", partial=False)
+            size, facts = test.n_effective, facts | test.facts
+            assert size is not None
+            critical = rules.critical_correlation(self.alpha / test.found.size, float(np.median(size)) - 2)
+            apart = rules.largest_between_components(
+                samples.strengths(False, self.shrinkage)[0], test.found[0], samples.dim
+            )
+            penalty = max(float(critical), _CLEARANCE * apart)
         else:
             penalty = regularised.cross_validated_penalty(samples.columns) if self.penalty == "cv" else self.penalty
         precision = regularised.sparse_precision(samples.shrunk(self.shrinkage)[0], penalty)
         weights = -to_pairs(unit_diagonal(precision))[None]
-        facts = {"penalty": penalty} | ({"shrinkage": samples.shrinkage} if self.shrinkage else {})
-        return Decision(weights != 0, np.abs(weights), weights, size, facts=facts)
+        return Decision(weights != 0, np.abs(weights), weights, size, facts={"penalty": penalty} | facts)
 
 
 def _as_row(values: FloatArray | None) -> FloatArray | None:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from elliptope.core.types import BoolArray, FloatArray
+from elliptope.recovery.pairs import from_pairs, to_pairs
 
 
 def p_values(strengths: FloatArray, df: float | FloatArray) -> FloatArray:
@@ -36,6 +37,14 @@ def rejections(name: str, alpha: float, evidence: FloatArray, needed: Callable[[
         previous, count = count, found.sum(axis=1, keepdims=True, dtype=np.int32)
         if name == "bonferroni" or (count >= previous if step_up else count <= previous).all():
             return found
+
+
+def largest_between_components(strengths: FloatArray, found: BoolArray, dim: int) -> float:
+    """Return the strongest of one data set's pairs that no path of found edges joins, or 0."""
+    from scipy.sparse.csgraph import connected_components
+
+    component = connected_components(from_pairs(found, dim), directed=False)[1]
+    return float(strengths.max(where=to_pairs(component != component[:, None]), initial=0))
 
 
 def strongest(strengths: FloatArray, proportion: float) -> BoolArray:

@@ -7,22 +7,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix
+from elliptope.core.labels import Matrix, with_columns
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.observations import split_table, table_fault
-from elliptope.core.types import FloatArray, Labels
-from elliptope.recovery.pairs import to_pairs
+from elliptope.core.types import BoolArray, FloatArray, Labels
+from elliptope.recovery.null_law import variances
+from elliptope.recovery.null_law.normality import Memory, suspect_columns
+from elliptope.recovery.pairs import from_pairs, to_pairs
 from elliptope.runtime.memory import require_memory
 
 if TYPE_CHECKING:
     from elliptope.core.autocorrelation import Spectra
 
 FEWEST_ROWS = 3
+_SQUARES_AT_ONCE, _TABLES_AT_ONCE = 14, 8  # The arrays of p x p and of n x p that an inflation holds.
+_BULK_MARGIN = 1.3  # On the clipped data's variance, so that their second chance adds next to no false edges.
 _LARGEST_PRECISION = 1e11  # Beyond this, what a column adds to the others is rounding error.
 
 
 class Samples:
-    """The sample correlations, of shape (k, p, p), of k data sets with n independent rows."""
+    """The sample correlations, of shape (k, p, p), of k data sets with n independent Gaussian rows."""
 
     def __init__(self, correlation: FloatArray, n: int, labels: Labels | None = None) -> None:
         self.correlation, self.n, self.labels, self.dim = correlation, n, labels, correlation.shape[-1]
@@ -51,6 +55,10 @@ class Samples:
     def effective_size(self, partial: bool) -> float | FloatArray:
         """Return n for independent rows, and otherwise an effective sample size for each pair."""
         return self.n
+
+    def suspects(self, partial: bool, given_size: float | None) -> BoolArray:
+        """Mark the columns that are not Gaussian. `given_size` is the caller's effective sample size, if any."""
+        return np.zeros(self.dim, bool)
 
     @cached_property
     def shrinkage(self) -> float:
@@ -93,15 +101,74 @@ class Table(Samples):
         return ledoit_wolf_shrinkage(self.columns)
 
     def copy_of_rows(self) -> Matrix:
-        if self.labels is None:
-            return self.rows.copy()
-        import pandas as pd
+        return with_columns(self.rows.copy(), self.labels)
 
-        return pd.DataFrame(self.rows, columns=pd.Index(self.labels), copy=True)
+    @cached_property
+    def _residuals(self) -> FloatArray:
+        """What is left of each column after regression on the others, with unit length."""
+        precision = self._precision(False)[0]
+        return np.asarray(self.columns @ (precision / np.sqrt(precision.diagonal())))
+
+    def inflation(self, partial: bool, *, in_order: bool) -> FloatArray:
+        """Return by how much each pair's variance exceeds that of Gaussian data, as (1, pairs). It is at least 1.
+
+        Bursts are looked for too if the rows are `in_order` of time.
+        """
+
+        def compute() -> FloatArray:
+            size = 8 * self.dim * (_SQUARES_AT_ONCE * self.dim + _TABLES_AT_ONCE * self.n)
+            require_memory(size, "Allowing for data that are not Gaussian", "Use fewer variables.")
+            if partial and self.dim > 2:
+                return self._inflation(True, in_order)
+            return np.minimum(self._inflation(False, in_order), self._inflation_from_bulk(in_order))
+
+        return np.asarray(self.once(("inflation", partial, in_order), compute))
+
+    def _inflation(self, partial: bool, in_order: bool) -> FloatArray:
+        columns, r = self._residuals if partial else self.columns, from_pairs(self.weights(partial, False)[0], self.dim)
+        factor = np.maximum(
+            to_pairs(variances.margins_factor(columns, r)), self._ratio(self.columns.T, partial, self.n)
+        )
+        for width in variances.window_widths(self.n) if in_order else ():
+            waves, size = variances.in_windows(self.columns, width), self.effective_size(partial)
+            ratio = self._ratio(waves, partial, size)
+            if np.ndim(size):
+                # A slow burst spreads over several waves, so the best window sees only about half of it.
+                ratio = 2 * ratio - 1
+                if (
+                    partial
+                ):  # For the same reason it sees little of the burst's leverage, which hides it in the residuals.
+                    ratio = np.maximum(ratio, self._ratio(waves, False, self.effective_size(False)))
+            np.maximum(factor, ratio, out=factor)
+        return np.asarray(factor)
+
+    def _ratio(self, coordinates: FloatArray, partial: bool, size: float | FloatArray) -> FloatArray:
+        """Return the variances in one basis over those for `size` independent Gaussian rows."""
+        if partial:
+            sums = to_pairs(variances.partial_variance(coordinates, self._precision(False)[0])) * (size - self.dim + 1)
+        else:
+            sums = to_pairs(variances.plain_variance(coordinates)) * (size - 1)
+        # A correlation multiplies Gaussian data's sum by 1 + 2r². Taking all of that off would lose the level.
+        return np.asarray(sums / (1 + self.weights(partial, False) ** 2))
+
+    def _inflation_from_bulk(self, in_order: bool) -> FloatArray:
+        """A few huge rows inflate a true edge's variance too. It is cleared if the clipped columns show it as well.
+
+        Clipping can change which correlations are zero, so the delta method must also accept the pair as it is.
+        """
+        limits = np.abs(self.columns).mean(axis=0)
+        bulk = Series(np.clip(self.columns, -limits, limits), None)
+        whole, clipped = (
+            each.weights(False, False) ** 2 * (each.effective_size(False) - 1 if in_order else 1)
+            for each in (self, bulk)
+        )
+        agreed = _BULK_MARGIN * bulk._inflation(False, in_order) * whole / np.maximum(clipped, 1e-100)
+        delta = to_pairs(variances.influence_factor(self.columns, self.correlation[0]))
+        return np.asarray(np.maximum(agreed, delta).clip(1))
 
 
 class Series(Table):
-    """One data set whose rows may be autocorrelated."""
+    """One data set whose rows may be autocorrelated, and need not be Gaussian."""
 
     def __init__(self, rows: FloatArray, labels: Labels | None) -> None:
         self.columns = _normalised(rows)
@@ -121,16 +188,35 @@ class Series(Table):
         clear = self.spectra.is_autocorrelated(self.correlation[0])
         if partial and self.dim > 2:
             precision = self._precision(False)[0]
-            residuals = self.spectra.residuals(precision)
-            if not (clear or residuals.is_autocorrelated(unit_diagonal(precision))):
+            if not (clear or self._residual_spectra.is_autocorrelated(unit_diagonal(precision))):
                 return self.n
-            variance, lost = self.spectra.partial_null_variance(residuals, precision), self.dim - 1
+            waves, counts = self.spectra.coordinates()
+            variance, lost = variances.partial_variance(waves, precision, counts), self.dim - 1
         elif clear and self.dim > 1:
             variance, lost = self.spectra.null_variance(), 1
         else:
             return self.n
         # With independent rows, the variance is 1/(n - lost).
         return np.asarray(lost + 1 / np.clip(to_pairs(variance)[None], 1 / (self.n - lost), 0.999))
+
+    @cached_property
+    def _residual_spectra(self) -> "Spectra":
+        return self.spectra.residuals(self._precision(False)[0])
+
+    def suspects(self, partial: bool, given_size: float | None) -> BoolArray:
+        return np.asarray(self.once(("suspects", partial, given_size), lambda: self._suspects(partial, given_size)))
+
+    def _suspects(self, partial: bool, given_size: float | None) -> BoolArray:
+        memory = Memory() if given_size is None else Memory(*[max(self.n / given_size, 1)] * 2)
+        autocorrelated = given_size is None and np.ndim(self.effective_size(partial))
+        if autocorrelated:
+            memory = Memory(*self.spectra.memory())
+        found = suspect_columns(self.columns, self.correlation[0], memory, in_order=given_size is None)
+        if partial and self.dim > 2 and not found.all():  # A Gaussian common factor can hide what the rest is like.
+            if autocorrelated:
+                memory = Memory(*self._residual_spectra.memory())
+            found |= suspect_columns(self._residuals, unit_diagonal(self._precision(False)[0]), memory, in_order=False)
+        return found
 
 
 def read_rows(data: Any) -> tuple[FloatArray, Labels | None]:

@@ -47,7 +47,7 @@ def benchmark(
     min_edge_mean: float | Sequence[float] | None = None,
     truths: TruthLike | Sequence[TruthLike] | Mapping[Any, TruthLike] | None = None,
     n: int | Sequence[int] = 1000,
-    method: MethodLike | Sequence[MethodLike] | Mapping[Any, MethodLike] = (*TESTS, *THRESHOLDS),
+    method: MethodLike | Sequence[MethodLike] | Mapping[Any, MethodLike] | None = None,
     graphs: int = 1,
     replicates: int = 100,
     autocorrelation: float = 0.0,
@@ -89,7 +89,8 @@ def benchmark(
         Sample sizes.
     method : optional
         What `infer_graph` takes, or a list of those, or a dict that names them. By default, the four
-        tests and the three threshold methods. Your own functions are called one at a time in each process.
+        tests and the three threshold methods, or only the latter with both `partial` and `shrinkage`. Your own
+        functions are called one at a time in each process.
     graphs : int
         The number of true matrices in each cell of the grid.
     replicates : int
@@ -125,7 +126,8 @@ def benchmark(
     """
     settings: dict[str, Any] = {"alpha": alpha, "partial": partial, "shrinkage": shrinkage, "threshold": threshold}
     settings |= {"proportion": proportion, "penalty": penalty, "n_effective": n_effective}
-    methods = _named_methods(method, settings)
+    usual = THRESHOLDS if partial and shrinkage else (*TESTS, *THRESHOLDS)
+    methods = _named_methods(usual if method is None else method, settings)
     cells = _cells(model, dim, density, min_edge_mean, truths)
     sizes = list(dict.fromkeys(as_count(size, "n", minimum=FEWEST_ROWS) for size in _axis(n, "n")))
     if max(sizes) > _MOST_ROWS:

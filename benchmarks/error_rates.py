@@ -1,0 +1,148 @@
+"""Measure how often the edge tests find a false edge in awkward data, and print the manual's tables.
+
+    python benchmarks/error_rates.py [--runs 400] [-k TEXT] [--power]
+
+Rows on public data need ELLIPTOPE_DATA to name their folder.
+"""
+
+import argparse
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+from scipy import signal
+
+import elliptope as el
+from elliptope.recovery import Method
+from elliptope.recovery.pairs import to_pairs
+from elliptope.recovery.samples import Series
+
+TESTS = ("bonferroni", "holm", "bh")
+
+
+def filtered(noise, order=2, band=(0.01, 0.1), seconds=0.72, kind="band"):
+    return signal.sosfiltfilt(signal.butter(order, band, kind, fs=1 / seconds, output="sos"), noise, axis=0)
+
+
+def slow(rng, shape, lag):
+    return el.simulate(np.eye(shape[1]), shape[0], rng=rng, autocorrelation=lag, workers=1)
+
+
+def with_spikes(rng, shape):
+    noise = rng.standard_normal(shape)
+    noise[rng.integers(shape[0], size=shape[0] // 100)] *= 8
+    return noise
+
+
+def with_bursts(rng, shape):
+    kicks = np.zeros(shape)
+    kicks[rng.integers(shape[0], size=2)] = 2 * rng.standard_normal((2, shape[1]))
+    return rng.standard_normal(shape) + signal.lfilter([1], [1, -0.95], kicks, axis=0)
+
+
+def student(rng, shape, df):
+    return rng.standard_normal(shape) / np.sqrt(rng.chisquare(df, (shape[0], 1)))
+
+
+@functools.cache
+def public(name):
+    return el.read_data(Path(os.environ["ELLIPTOPE_DATA"], name)).to_numpy()
+
+
+def returns(rng, shape):
+    changes = np.diff(np.log(public("returns/stock_prices.csv")), axis=0)
+    return changes[~np.isnan(changes).any(axis=1)][-shape[0] :] * rng.choice([-1, 1], shape)
+
+
+def brain(rng, shape):
+    waves = np.fft.rfft(public("fmri/hcp_timeseries.csv"), axis=0)
+    return np.fft.irfft(waves * np.exp(2j * np.pi * rng.random(waves.shape)), axis=0)
+
+
+UNRELATED = {
+    "Gaussian": ((200, 90), lambda rng, shape: rng.standard_normal(shape)),
+    "Gaussian, autocorrelation 0.7": ((200, 40), lambda rng, shape: slow(rng, shape, 0.7)),
+    "Lognormal": ((200, 90), lambda rng, shape: rng.lognormal(size=shape)),
+    "Lognormal, autocorrelation 0.7": ((200, 40), lambda rng, shape: np.exp(0.7 * slow(rng, shape, 0.7))),
+    "Cauchy": ((200, 20), lambda rng, shape: rng.standard_cauchy(shape)),
+    "Yes or no, 10% yes": ((200, 90), lambda rng, shape: 1.0 * (rng.random(shape) < 0.1)),
+    "Yes or no, 30% yes": ((50, 40), lambda rng, shape: 1.0 * (rng.random(shape) < 0.3)),
+    "Multivariate t, 5 degrees": ((200, 90), lambda rng, shape: student(rng, shape, 5)),
+    "Multivariate t, 20 degrees": ((50, 10), lambda rng, shape: student(rng, shape, 20)),
+    "Shared slow volatility": (
+        (1000, 20),
+        lambda rng, shape: rng.standard_normal(shape) * np.exp(slow(rng, (shape[0], 1), 0.97) / 2),
+    ),
+    "Band-passed": ((1200, 90), lambda rng, shape: filtered(rng.standard_normal(shape))),
+    "Band-passed, short": ((200, 10), lambda rng, shape: filtered(rng.standard_normal(shape))),
+    "Band-passed, fourth order": ((400, 30), lambda rng, shape: filtered(rng.standard_normal(shape), 4, (0.009, 0.08))),
+    "Band-passed, with shared spikes": ((600, 30), lambda rng, shape: filtered(with_spikes(rng, shape))),
+    "High-passed": ((600, 30), lambda rng, shape: filtered(rng.standard_normal(shape), 2, 0.01, kind="high")),
+    "Two shared slow bursts": ((600, 30), with_bursts),
+    "Stock returns, random signs": ((895, 20), returns),
+    "Brain series, random phases": ((1200, 89), brain),
+}
+"""Tables with no true edge, and the shape at which the manual reports each."""
+ON_PUBLIC_DATA = (returns, brain)
+
+
+def sparse_truth(dim, density=0.1):
+    return el.GraphProjection(el.graphs.chordal(dim, density, rng=1), min_edge_mean=0.3).sample(rng=1)
+
+
+def outcomes(tables, methods, actual=False):
+    """Return the numbers of true and of false edges that each method finds in each table."""
+    found = []
+    for table in tables:
+        series = Series(table, None)  # The methods share its statistics.
+        found.append([method.decide(series).found[0] for method in methods])
+    return (np.array(found) & actual).sum(axis=2), (np.array(found) & ~np.asarray(actual)).sum(axis=2)
+
+
+def errors(make, shape, partial, runs, truth=None):
+    """Return each run's error: of Holm's plain test, and then of the `TESTS`. That of "bh" is its false share.
+
+    With a `truth`, the columns are mixed to have it as their correlations, or as their inverse.
+    """
+    rng, mixing, actual = np.random.default_rng(1), np.eye(shape[1]), False
+    if truth is not None:
+        mixing, actual = np.linalg.cholesky(np.linalg.inv(truth) if partial else truth).T, to_pairs(truth) != 0
+    methods = [Method("holm", partial=partial, robust=False), *(Method(name, partial=partial) for name in TESTS)]
+    true, false = outcomes((make(rng, shape) @ mixing for _ in range(runs)), methods, actual)
+    return np.column_stack([false[:, :3] > 0, false[:, 3] / np.maximum(true + false, 1)[:, 3]])
+
+
+def power_kept(dim, n, lag, partial, runs):
+    """Return the share of the plain tests' true edges that Holm and BH still find in Gaussian data."""
+    truth, rng = sparse_truth(dim, 0.3), np.random.default_rng(1)
+    tables = (el.simulate(truth, n, rng=rng, autocorrelation=lag, precision=partial) for _ in range(runs))
+    methods = [Method(name, partial=partial, robust=robust) for robust in (None, False) for name in TESTS[1:]]
+    true = outcomes(tables, methods, to_pairs(truth) != 0)[0].sum(axis=0)
+    return true[:2] / true[2:]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("-k", default="", help="only the rows whose name has this text")
+    parser.add_argument("--power", action="store_true", help="the true edges kept in Gaussian data instead")
+    arguments = parser.parse_args()
+    if arguments.power:
+        for dim, n, lag in ((dim, n, lag) for dim in (20, 51) for n in (50, 1000) for lag in (0, 0.7)):
+            kept = (power_kept(dim, n, lag, partial, arguments.runs) for partial in (False, True)[: 1 + (n > dim)])
+            print(f"| {n} x {dim} | {lag} |", " | ".join(f"{shares.min():.3f}" for shares in kept), "|", flush=True)
+        return
+    rows = [(name, *case, None) for name, case in UNRELATED.items()]
+    for name in ("Lognormal", "Multivariate t, 5 degrees", "Band-passed"):
+        rows.append((f"{name}, mixed to have edges", (600, 30), UNRELATED[name][1], sparse_truth(30)))
+    for name, shape, make, truth in rows:
+        if arguments.k in name and (make not in ON_PUBLIC_DATA or os.environ.get("ELLIPTOPE_DATA")):
+            rates = np.hstack(
+                [errors(make, shape, partial, arguments.runs, truth).mean(axis=0) for partial in (False, True)]
+            )
+            print(f"| {name} | {shape[0]} x {shape[1]} |", " | ".join(f"{rate:.3f}" for rate in rates), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

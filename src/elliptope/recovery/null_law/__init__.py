@@ -1,0 +1,1 @@
+"""How far a correlation strays from zero by chance, when the rows are not independent and Gaussian."""
