@@ -74,6 +74,12 @@ def one_data_set():
             peer,
             call(with_autocorrelations, series),
         )
+        if dim <= 90:
+            heavy = data / np.sqrt(np.random.default_rng(1).chisquare(5, (n, 1)))
+            ours = call(infer, heavy, "bh")
+            yield Comparison(
+                f"infer_graph bh, heavy tails, {size}", ours, "the same on Gaussian data", call(infer, data, "bh")
+            )
         if dim <= 90 and n < 10_000:
             ours = call(infer, data, "percolation")
             yield Comparison(f"infer_graph percolation, {size}", ours, "NetworkX", call(networkx_percolation, data))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from elliptope.core.types import FloatArray
 
@@ -36,6 +35,8 @@ def in_windows(columns: FloatArray, width: int) -> Coordinates:
 
 
 def _cosine_transform(windows: FloatArray) -> FloatArray:
+    from scipy import fft
+
     if (width := windows.shape[1]) > _WIDEST_BY_PRODUCT:
         return fft.dct(windows, axis=1, norm="ortho")
     return fft.dct(np.eye(width), axis=0, norm="ortho") @ windows
