@@ -183,6 +183,10 @@ def test_two_variables_are_not_taken_for_another_layout(read, text):
     np.testing.assert_array_equal(read(text), np.eye(2))
 
 
+def test_a_matrix_is_never_told_to_name_its_header(read):
+    assert read("10,11\n10.5,11.5\n11.5,10.5\n").columns.tolist() == [10, 11]
+
+
 def test_blanks_are_unknown_and_never_zero(read):
     matrix = read(",A,B,C\nA,1,,NA\nB,0.5,1,0.1\nC,n/a,0.1,1\n")
     np.testing.assert_array_equal(matrix, [[1, np.nan, np.nan], [0.5, 1, 0.1], [np.nan, 0.1, 1]])

@@ -16,10 +16,10 @@ _MARGIN_ROWS = 100
 _QUANTITY = re.compile(r"[<>~]? ?[-+−]?[0-9.,]+ ?[^-0-9/: ]+")
 
 
-def find_table(sheet: Sheet, header: int | None = None, *, totals: bool = True) -> Table:
+def find_table(sheet: Sheet, header: int | None = None, *, is_matrix: bool = False) -> Table:
     """Return the table. `header` is the number in the file of its row of names, or 0 for none, or None to look.
 
-    With `totals`, last rows with names such as Total or Mean are left out.
+    In a matrix, a last row named Total or Mean may be a variable, and its shape settles a doubtful header.
     """
     is_number, is_word = sheet.kinds == NUMBER, sheet.kinds == WORD
     if header:
@@ -36,12 +36,14 @@ def find_table(sheet: Sheet, header: int | None = None, *, totals: bool = True) 
 
     if not header:
         heads, first = _find_header(sheet, numeric, naming, with_numbers, wanted=header is None)
+        if header is None and not heads and _names_by_number(sheet, first, numeric, ask=not is_matrix):
+            heads, first = [first], first + 1
     elif header - 1 in sheet.rows:
         heads = [int(np.searchsorted(sheet.rows, header - 1))]
         first = heads[0] + 1 + int(naming[heads[0] + 1 :].argmin())
     else:
         raise sheet.error(f"row {header} is blank or outside the range, so it is no header. Rows count from 1.")
-    last = _last_row(sheet, first, numeric, with_numbers, totals)
+    last = _last_row(sheet, first, numeric, with_numbers, totals=not is_matrix)
     _refuse_second_table(sheet, heads, first, last, naming, with_numbers)
 
     below = slice(first, last + 1)
@@ -96,7 +98,7 @@ def _find_header(
         )
     ]
     if not wanted or not candidates:
-        return ([first], first + 1) if wanted and _names_by_number(sheet, first, numeric) else ([], first)
+        return [], first
 
     # Group names above and units below repeat themselves or leave gaps. The names of the variables do neither.
     nearest, columns = candidates[-1], np.flatnonzero(numeric).tolist()
@@ -118,7 +120,7 @@ def _find_header(
     return heads, first
 
 
-def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
+def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray, *, ask: bool) -> bool:
     """Whether a row of numbers, such as the tenors 1, 2, 5 and 10, is the header of the rows below it."""
     kinds, corner = sheet.kinds[row], sheet.text(row, 0)
     if NUMBER not in sheet.kinds[row + 1 : row + _MARGIN_ROWS]:
@@ -143,15 +145,15 @@ def _names_by_number(sheet: Sheet, row: int, numeric: BoolArray) -> bool:
     # Prices and other levels often start from round numbers.
     if any(re.search(r"[.,][0-9]*00$", sheet.text(row, column)) for column in np.flatnonzero(given)):
         return False
-    if (np.abs(rest[0] - names) < np.abs(names) / 5).all():
+    if (is_close := (np.abs(rest[0] - names) < np.abs(names) / 5).all()) and ask:
         raise sheet.error(
             f"row {sheet.rows[row] + 1} could hold the names of the columns or their first values. "
             f"Say which with --header {sheet.rows[row] + 1} or --header none (header= in Python)."
         )
-    return True
+    return not is_close
 
 
-def _last_row(sheet: Sheet, first: int, numeric: BoolArray, with_numbers: BoolArray, totals: bool) -> int:
+def _last_row(sheet: Sheet, first: int, numeric: BoolArray, with_numbers: BoolArray, *, totals: bool) -> int:
     """Return the last row of the body. Closing rows have a name in their first cell, and differ from those above."""
     last = start = int(np.flatnonzero(with_numbers)[-1])
     while start > max(first, last - _MARGIN_ROWS) and sheet.kinds[start, 0] != NUMBER and not _is_dated(sheet, start):

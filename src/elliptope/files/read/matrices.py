@@ -147,7 +147,7 @@ def _only_matrix(sheets: list[Sheet], choices: Choices) -> Square | Table:
             found.append((pairs, pairs))
         else:
             try:
-                table = coefficient_rows(find_table(sheet, totals=False))
+                table = coefficient_rows(find_table(sheet, is_matrix=True))
                 require_variables(len(table.columns), sheet.place)
                 square = find_square(table, choices)
                 found += [(square.table, square)] * (
