@@ -1,6 +1,7 @@
 from . import graphs as graphs
 from . import plot as plot
 from . import recovery as recovery
+from .core.averages import aggregate as aggregate
 from .core.averages import average_bounds as average_bounds
 from .core.averages import average_correlation as average_correlation
 from .core.conversions import from_covariance as from_covariance

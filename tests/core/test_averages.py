@@ -26,3 +26,17 @@ def test_weights_align_with_the_labels_of_the_matrix():
 def test_a_gap_is_not_a_zero():
     with pytest.raises(el.InputError, match=r"no value at \(0, 1\)"):
         el.average_correlation([[1, np.nan], [np.nan, 1]])
+
+
+def test_the_aggregate_aligns_signed_weights_and_takes_stacks():
+    frame = pd.DataFrame([[1, 0.1, 0.2], [0.1, 1, 0.6], [0.2, 0.6, 1]], list("abc"), list("abc"))
+    assert el.aggregate(frame, {"c": -3, "b": 2, "a": 0}) == pytest.approx(np.sqrt(13 - 12 * 0.6))
+    assert el.aggregate([np.eye(2), np.ones((2, 2))], [3e200, 4e200]) == pytest.approx([5e200, 7e200])
+    assert el.aggregate(np.ones((3, 3)), [0.1, 0.2, -0.3]) < 1e-8
+
+
+def test_the_aggregate_refuses_a_negative_variance_and_a_missing_weight():
+    with pytest.raises(el.InputError, match="Repair it with nearest"):
+        el.aggregate(1.9 * np.eye(3) - 0.9, [1, 1, 1])
+    with pytest.raises(el.InputError, match="variable 1 has nan"):
+        el.aggregate(np.eye(2), [1, np.nan])

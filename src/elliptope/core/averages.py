@@ -1,4 +1,4 @@
-"""The weighted average correlation, and the range that it can take."""
+"""The weighted average correlation, the range that it can take, and the aggregate √(w'Cw)."""
 
 from dataclasses import dataclass
 from typing import Any, overload
@@ -8,7 +8,7 @@ import numpy as np
 from elliptope.core.checks import as_real
 from elliptope.core.errors import InfeasibleError, InputError
 from elliptope.core.labels import align_vector, name_variables, split_dim, split_matrix
-from elliptope.core.matrices import require_finite
+from elliptope.core.matrices import as_unit_diagonal, eigenvalue_noise, require_finite
 from elliptope.core.types import Dim, FloatArray, Frame, Labels, MatrixLike, VectorLike
 
 END_TOLERANCE = 5e-13
@@ -137,3 +137,57 @@ def average_bounds(dim: Dim, weights: VectorLike | None = None) -> tuple[float, 
     if weights is None and size > 1:
         return -1 / (size - 1), 1.0
     return Weighting.of(as_weights(weights, size, labels)).lowest, 1.0
+
+
+def as_exposures(weights: VectorLike, dim: int, labels: Labels | None) -> FloatArray:
+    """Return one finite weight per variable, of any sign, in the order of `labels`."""
+    values = align_vector(weights, "weights", dim, labels)
+    if len(faults := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(
+            f"weights must be finite, but variable {name_variables(labels, faults[:1].tolist())} "
+            f"has {values[faults[0]]:g}. Give it a number, or 0 to leave it out."
+        )
+    return values
+
+
+def aggregate_of(stack: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return √(w'Cw) for each matrix. A square below zero by more than rounding is refused."""
+    scale = np.abs(weights).max() or 1.0
+    scaled = weights / scale
+    squares = np.vecdot(np.vecdot(stack, scaled), scaled)
+    if squares.min(initial=0) < -eigenvalue_noise(len(scaled), np.abs(scaled).sum() ** 2):
+        raise InputError(
+            f"These weights have the negative variance {squares.min() * scale**2:.6g}, "
+            "so the matrix is not a valid correlation matrix. Repair it with nearest first."
+        )
+    return np.asarray(scale * np.sqrt(np.maximum(squares, 0)))
+
+
+@overload
+def aggregate(matrix: Frame, weights: VectorLike) -> float: ...
+@overload
+def aggregate(matrix: MatrixLike, weights: VectorLike) -> float | FloatArray: ...
+def aggregate(matrix: MatrixLike, weights: VectorLike) -> float | FloatArray:
+    """Return √(w'Cw): the total of stand-alone capitals w, or the volatility of a portfolio.
+
+    Parameters
+    ----------
+    matrix : array_like or DataFrame
+        One correlation matrix, or a stack of them. It may be indefinite, as some regulatory tables
+        are, as long as w'Cw is not negative.
+    weights : array_like, Series or dict
+        A number w per variable, such as its capital, or its position times its volatility.
+        It may be zero or negative. Labelled weights are aligned with a labelled matrix.
+
+    Returns
+    -------
+    float, or an array for a stack
+
+    Examples
+    --------
+    >>> aggregate([[1, 0], [0, 1]], [3, 4])
+    5.0
+    """
+    values, labels = as_unit_diagonal(matrix, "matrix", stack=True)
+    totals = aggregate_of(values, as_exposures(weights, values.shape[-1], labels))
+    return totals if totals.ndim else float(totals)
