@@ -33,6 +33,9 @@ _PRIOR_ROWS = 0.5
 _LOWEST_FLOOR, _HIGHEST_FLOOR = 1e-6, 0.1
 """For the eigenvalues of a repaired estimate. The first keeps six digits in a solve, and the second little bias."""
 _MOST_TRUST = 20.0  # The widest ratio between the weights of a repair. Wider ones only slow it.
+_MARGIN, _FEW_VARIABLES = 0.5, 20
+"""Among many variables, a mostly missing column needs this share more values than a maximum strictly does.
+With fewer, the maximum is close to singular, and the climb does not reach it."""
 _NAMED_PAIRS = 5
 
 
@@ -157,7 +160,9 @@ class TableFit:
                 self.freedom, obstacle = rank, f"the rows span only {rank} dimensions of {self.dim}"
             return obstacle
         # Such a column has fewer values than its regression on those beside it has coefficients.
-        if not obstacle and (thin := counts - spare < self.overlap.sum(axis=1) / counts).any():
+        needed = self.overlap.sum(axis=1) / counts
+        needed += _MARGIN * np.maximum(needed - _FEW_VARIABLES, 0) * (1 - counts / self.n)
+        if not obstacle and (thin := counts - spare < needed).any():
             obstacle = f"column {name_variables(self.labels, np.flatnonzero(thin))} has too few values"
         scales = np.sqrt(estimate.moments.diagonal())
         start = 0.9 * estimate.moments + 0.1 * np.diag(scales**2)

@@ -58,6 +58,15 @@ def test_no_optimiser_finds_a_higher_likelihood(known, graph):
     assert result.matrix[0, 1] == pytest.approx(np.tanh(best.x[0]), abs=1e-3)
 
 
+def test_listings_and_delistings_give_the_likelihood_of_each_row():
+    rng = np.random.default_rng(7)
+    data, days = tables(market(25, rng), 400, rng, gaps=0.005), np.arange(400)[:, None]
+    data[(days < rng.integers(-50, 150, 25)) | (days > rng.integers(250, 450, 25))] = np.nan
+    result = el.fit(data)
+    assert result.loglik == pytest.approx(loglik(data, result.mean, result.covariance), rel=1e-12)
+    assert np.allclose(el.fit(rng.permutation(data)).matrix, result.matrix, atol=1e-6)
+
+
 def test_a_short_column_gives_andersons_closed_form():
     data = tables(equicorrelated(2, 0.7), 5000, 2)
     slope, intercept = np.polyfit(*data[:25].T, 1)

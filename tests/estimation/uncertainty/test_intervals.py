@@ -60,6 +60,18 @@ def test_heavy_tails_are_allowed_for(fit):
     assert covers(result, np.eye(4))
 
 
+@pytest.mark.parametrize("staggered", [False, True])
+def test_gaps_are_not_taken_for_heavy_tails_or_autocorrelation(staggered):
+    data = tables(equicorrelated(8, 0.5), (60, 500), 8, gaps=0 if staggered else 0.2)
+    if staggered:
+        data[:, np.arange(500)[:, None] < 60 * np.arange(8)] = np.nan
+    assert sum(bool(el.fit(table).widened) for table in data) <= 3
+    heavy = data[0] / np.sqrt(np.random.default_rng(9).chisquare(8, (500, 1)))
+    assert el.fit(heavy).widened == ("heavy tails",)
+    smooth = signal.lfilter([1], [1, -0.4], np.nan_to_num(data[0]), axis=0) + 0 * data[0]
+    assert "autocorrelation" in el.fit(smooth).widened
+
+
 def test_the_standard_error_of_a_tetrachoric_correlation_is_the_textbook_one():
     data = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], [400, 100, 100, 400], axis=0)
     result = el.fit_copula(data).with_independent_rows()

@@ -26,6 +26,7 @@ _MEMORY = 20
 """The steps that Anderson's method combines. Staggered gaps have many slow directions, and fewer cost more steps."""
 _MOST_STEPS = 600
 """Fits that exist take tens of steps, and seldom over 200. One that takes this many is sliding toward a singular Σ."""
+_FRESH_EVERY = 64  # Patterns. An inverse is then built from nothing, so that rounding does not pile up.
 _LONG_PATTERN = 4  # Times p + 1, the rows from which shortening a pattern pays for itself.
 _ROUNDING = 1e-14  # Times the trace of K, the noise in a step.
 _MOST_NOISE = 1e-6  # A slide toward a singular Σ keeps taking longer steps than this, however noisy they are.
@@ -44,6 +45,8 @@ class Expectation:
     """The expected mean of the centred rows."""
     moments: FloatArray
     """The expected second moments of the centred rows."""
+    squares: FloatArray
+    """The squared Mahalanobis length of what each row holds."""
 
 
 class Patterns:
@@ -53,9 +56,11 @@ class Patterns:
         gaps = np.isnan(rows)
         keys = np.ascontiguousarray(np.packbits(gaps, axis=1))
         keys = keys.view(f"V{keys.shape[1]}")[:, 0]
-        order = np.argsort(keys, kind="stable")
-        keys = keys[order]
-        self.starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
+        # Patterns keep the order in which they first appear, in which a time series' neighbours are alike.
+        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        order = np.argsort(firsts[kinds], kind="stable")
+        kinds = kinds[order]
+        self.starts = np.flatnonzero(np.concatenate([[True], kinds[1:] != kinds[:-1], [True]]))
         """Where each pattern starts, and where the last one ends."""
         self.counts = np.diff(self.starts)
         self.gaps: BoolArray = np.ascontiguousarray(gaps[order[self.starts[:-1]]])
@@ -112,7 +117,7 @@ class Patterns:
             total, shift = weights.sum(), weights @ filled
             filled *= np.sqrt(weights)[:, None]
         moments = symmetric_part(filled.T @ filled + spread) / total
-        return Expectation(mean, covariance, whitener, -(log_dets + twice_loss) / 2, shift / total, moments)
+        return Expectation(mean, covariance, whitener, -(log_dets + twice_loss) / 2, shift / total, moments, squares)
 
 
 def maximise(
@@ -207,8 +212,9 @@ def _fill_gaps(
     """
     dim = len(precision)
     places, block, pulls, log_dets = np.empty(dim, np.int64), np.empty((dim, dim)), np.empty(dim), 0.0
+    size, log_det = 0, 0.0
     for pattern in range(len(gaps)):
-        size, log_det = conditional_covariance(precision, gaps, pattern, places, block)
+        size, log_det = next_block(precision, gaps, pattern, places, block, pulls, size, log_det)
         count = counts[pattern]
         log_dets += count * log_det
         for a in range(size):
@@ -231,26 +237,57 @@ def _fill_gaps(
 
 
 @lean_helper
-def conditional_covariance(
-    precision: FloatArray, gaps: BoolArray, pattern: int, places: IntArray, block: FloatArray
+def next_block(
+    precision: FloatArray,
+    gaps: BoolArray,
+    pattern: int,
+    places: IntArray,
+    block: FloatArray,
+    work: FloatArray,
+    size: int,
+    log_det: float,
 ) -> tuple[int, float]:
-    """Write a pattern's gaps to `places` and (Kₘₘ)⁻¹ to `block`. Return their number, and log det Kₘₘ."""
-    size, log_det = 0, 0.0
-    for column in range(len(precision)):
-        if gaps[pattern, column]:
-            places[size], size = column, size + 1
+    """Turn the last pattern's gaps `places`, their (Kₘₘ)⁻¹, number and log det Kₘₘ into this pattern's.
+
+    Staggered gaps differ by a variable or two from one pattern to the next, and each of those costs only m².
+    """
+    kept = 0
     for a in range(size):
-        for b in range(size):
-            block[a, b] = precision[places[a], places[b]]
-    for k in range(size):  # Gauss-Jordan elimination, in place.
-        scale = 1 / block[k, k]
-        log_det -= math.log(scale)
-        block[k, k] = 1.0
-        for b in range(size):
-            block[k, b] *= scale
-        for a in range(size):
-            if a != k:
-                multiple, block[a, k] = block[a, k], 0.0
+        kept += gaps[pattern, places[a]]
+    fresh = 4 * kept < 3 * size or pattern % _FRESH_EVERY == 0
+    if fresh:
+        size, log_det = 0, 0.0
+    for k in range(size - 1, -1, -1):
+        if not gaps[pattern, places[k]]:
+            for a in range(size):
+                work[a] = block[k, a]
+            log_det += math.log(work[k])
+            _add_outer(block, work, size, -1 / work[k])
+            size -= 1
+            places[k] = places[size]
+            for a in range(size):
+                block[k, a] = block[a, k] = block[size, size if a == k else a]
+    for column in range(len(precision)):
+        if gaps[pattern, column] and (fresh or not gaps[pattern - 1, column]):
+            pivot = precision[column, column]
+            for a in range(size):
+                work[a] = 0.0
+            for a in range(size):
+                entry = precision[column, places[a]]
                 for b in range(size):
-                    block[a, b] -= multiple * block[k, b]
+                    work[b] += entry * block[a, b]
+            for a in range(size):
+                pivot -= work[a] * precision[column, places[a]]
+                block[size, a] = block[a, size] = 0.0
+            places[size], block[size, size], work[size] = column, 0.0, -1.0
+            size, log_det = size + 1, log_det + math.log(pivot)
+            _add_outer(block, work, size, 1 / pivot)
     return size, log_det
+
+
+@lean_helper
+def _add_outer(block: FloatArray, vector: FloatArray, size: int, weight: float) -> None:
+    for a in range(size):
+        entry = weight * vector[a]
+        for b in range(size):
+            block[a, b] += entry * vector[b]

@@ -6,7 +6,7 @@ import numpy as np
 
 from elliptope.core.linalg.arrays import cholesky, triangular_inverse
 from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.estimation.gaussian.gaps import Patterns, conditional_covariance
+from elliptope.estimation.gaussian.gaps import Patterns, next_block
 from elliptope.estimation.model import Model
 from elliptope.runtime.jit import kernel, reduction
 from elliptope.runtime.memory import require_memory
@@ -192,9 +192,10 @@ def _approximate_rows(matrix: FloatArray, patterns: Patterns, overlap: IntArray)
 @kernel
 def _sum_conditional_covariances(precision: FloatArray, gaps: BoolArray, counts: IntArray, sums: FloatArray) -> None:
     """Sum C, CᵢᵢCⱼⱼ, Cᵢⱼ² and CᵢᵢCᵢⱼ over the rows."""
-    places, block = np.empty(len(precision), np.int64), np.empty(precision.shape)
+    places, block, work = np.empty(len(precision), np.int64), np.empty(precision.shape), np.empty(len(precision))
+    size = 0
     for pattern in range(len(gaps)):
-        size, count = conditional_covariance(precision, gaps, pattern, places, block)[0], counts[pattern]
+        size, count = next_block(precision, gaps, pattern, places, block, work, size, 0.0)[0], counts[pattern]
         for a in range(size):
             for b in range(size):
                 i, j = places[a], places[b]

@@ -11,6 +11,7 @@ import numpy as np
 from elliptope.core.autocorrelation import Spectra
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray
+from elliptope.estimation.gaussian.gaps import Patterns
 from elliptope.estimation.uncertainty.information import influence_variance, on_fishers_scale
 from elliptope.runtime.jit import kernel, reduction
 from elliptope.runtime.threads import run_tasks
@@ -31,11 +32,16 @@ def unit_columns(rows: FloatArray) -> FloatArray:
     return np.asarray(filled / np.linalg.vector_norm(filled, axis=-2, keepdims=True))
 
 
-def is_autocorrelated(columns: FloatArray) -> BoolArray:
+def is_autocorrelated(columns: FloatArray, seen: BoolArray, correlations: FloatArray) -> BoolArray:
     """Test each table of a (k, n, p) stack of `unit_columns`. Being sorted by a column does not count."""
-    if columns.shape[1] < _FEWEST_ROWS:
+    n = columns.shape[1]
+    if n < _FEWEST_ROWS:
         return np.zeros(len(columns), bool)
-    found = Spectra.of(columns).rejections(columns.mT @ columns)
+    scaled = columns
+    if not seen.all():  # A column that starts late has noisier autocorrelations. Scale them to a variance of 1/n.
+        counts, neighbours = seen.sum(axis=1), (seen[:, 1:] & seen[:, :-1]).sum(axis=1)
+        scaled = columns * np.minimum(counts**2 / (n * (neighbours + 1)), 1)[:, None] ** 0.25
+    found = Spectra.of(scaled).rejections(correlations)
     for index in np.flatnonzero(found):
         table = columns[index]
         if (keys := _is_sorted(table)).any():
@@ -90,6 +96,17 @@ def is_heavy_tailed(columns: FloatArray) -> BoolArray:
     mean = dim * (dim + 2) * (n - 1) / (n + 1)
     variance = 8 * dim * (dim + 2) * (n - 3) * (n - dim - 1) * (n - dim + 1) / ((n + 1) ** 2 * (n + 3) * (n + 5))
     return np.asarray(n * np.vecdot(leverages, leverages) > mean + _HEAVY * math.sqrt(variance))
+
+
+def is_heavy_tailed_with_gaps(table: FloatArray, correlation: FloatArray) -> bool:
+    """The same test for one standardised table, in which each row has a dimension of its own."""
+    n, dim = table.shape
+    patterns = Patterns(table) if n >= _FEWEST_ROWS and dim > 1 else None
+    if patterns is None or (found := patterns.expect(np.zeros(dim), correlation)) is None:
+        return False
+    sizes, squares = patterns.observed.sum(axis=1), found.squares
+    excess = squares**2 - 2 * (sizes + 2) * squares + sizes * (sizes + 2)
+    return bool(excess.sum() > _HEAVY * math.sqrt(8 * sizes @ (sizes + 2)))
 
 
 def tail_factors(columns: FloatArray, seen: BoolArray) -> FloatArray:

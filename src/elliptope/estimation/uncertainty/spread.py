@@ -14,6 +14,7 @@ from elliptope.estimation.uncertainty.rows import (
     autocorrelation_factors,
     is_autocorrelated,
     is_heavy_tailed,
+    is_heavy_tailed_with_gaps,
     tail_factors,
     unit_columns,
 )
@@ -43,7 +44,7 @@ def plain_spread(
         spread.loss += _loss_to_known_variances(matrices)
     if tables is not None:
         for piece in np.array_split(fitted, np.clip(tables.size // _PIECE_ENTRIES, 1, len(fitted))):
-            _widen(spread, piece, tables[piece], np.ones(tables.shape[-1], bool), serial)
+            _widen(spread, piece, tables[piece], moments[piece], np.ones(tables.shape[-1], bool), serial)
     return spread
 
 
@@ -95,7 +96,7 @@ def table_spread(
             noise = np.maximum(unit * n / rows - 1, 0) * (1 - centre**2) ** 2
             unit[:] = information.with_constraints(centre, model, None, noise if noise.any() else None) * rows / n
         rows[unseen & (True if model.edges is None else model.edges)] = 0
-    _widen(spread, np.array([0]), table[None], continuous, serial)
+    _widen(spread, np.array([0]), table[None], moments[None], continuous, serial)
     return spread
 
 
@@ -117,14 +118,19 @@ def _loss_to_known_variances(matrices: FloatArray) -> FloatArray:
     return np.asarray(5 * (1 - matrices**2) ** 2)
 
 
-def _widen(spread: Spread, members: IntArray, tables: FloatArray, continuous: BoolArray, serial: bool) -> None:
+def _widen(
+    spread: Spread, members: IntArray, tables: FloatArray, moments: FloatArray, continuous: BoolArray, serial: bool
+) -> None:
     """Allow for what the tables behind some members of a stack show."""
-    columns = unit_columns(tables)
-    for index in np.flatnonzero(is_autocorrelated(columns)) if serial else ():
+    columns, seen, correlations = unit_columns(tables), ~np.isnan(tables), unit_diagonal(moments)
+    for index in np.flatnonzero(is_autocorrelated(columns, seen, correlations)) if serial else ():
         spread.rows[members[index]] /= autocorrelation_factors(columns[index])
         spread.widened.add("autocorrelation")
-    columns = columns[..., continuous]
-    for index in np.flatnonzero(is_heavy_tailed(columns)):
-        factors = tail_factors(columns[index], ~np.isnan(tables[index][:, continuous]))
-        spread.unit[members[index]][np.ix_(continuous, continuous)] *= factors
+    columns, seen, block = columns[..., continuous], seen[..., continuous], np.ix_(continuous, continuous)
+    if seen.all():
+        heavy = is_heavy_tailed(columns)
+    else:  # A table with gaps comes alone.
+        heavy = np.array([is_heavy_tailed_with_gaps(tables[0][:, continuous], correlations[0][block])])
+    for index in np.flatnonzero(heavy):
+        spread.unit[members[index]][block] *= tail_factors(columns[index], seen[index])
         spread.widened.add("heavy tails")
