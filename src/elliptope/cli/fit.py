@@ -121,7 +121,8 @@ def fit(
     facts = _facts(result, notes, not independent_rows) | _critical_facts(found) | {"output": output and str(output)}
     title = f"{'Student-t' if family == 't' else 'Gaussian'} copula" if copula else "Maximum likelihood"
     climbed = bool(graph or sd or moments or method == "likelihood") and not result.shrinkage
-    lines = [] if as_json else _summary(facts, title, climbed) + ([] if found is None else _critical_lines(found))
+    lines = _summary(facts, title, climbed, dated=bool(returns or table.attrs.get("dated")))
+    lines += [] if found is None else _critical_lines(found)
     report(facts, [*lines, "", written], as_json=as_json)
 
 
@@ -142,7 +143,7 @@ def _observations(table: "Frame", returns: Literal["log", "simple", "none"] | No
         )
     return table, [
         f"The columns {listing(columns, 4)} drift from row to row. If they are prices, their levels correlate by "
-        "chance: add --returns log. If the table is only sorted, add --independent-rows."
+        "chance: add --returns log."
     ]
 
 
@@ -195,7 +196,7 @@ def _facts(result: "FitResult[Any]", notes: list[str], autocorrelation: bool) ->
     return facts | {"condition_number": float(eigenvalues[-1] / eigenvalues[0]), "notes": notes}
 
 
-def _summary(facts: dict[str, Any], title: str, climbed: bool) -> list[str]:
+def _summary(facts: dict[str, Any], title: str, climbed: bool, dated: bool) -> list[str]:
     import numpy as np
 
     labels, estimate, overlap = facts["labels"], facts["matrix"], facts["overlap"]
@@ -217,6 +218,8 @@ def _summary(facts: dict[str, Any], title: str, climbed: bool) -> list[str]:
     lines = [f"{title} fit of {len(labels):,} variables.", *columns(rows), *facts["notes"]]
     if facts["widened"]:
         lines.append(f"The intervals allow for the {' and '.join(facts['widened'])} that the rows show.")
+    if "autocorrelation" in facts["widened"] and not dated:
+        lines.append("If the rows are only grouped, and their order means nothing, add --independent-rows.")
     lines.append("")
     pairs = np.transpose(np.triu_indices(len(labels), 1))
     if len(pairs) > _MOST_PAIRS:
