@@ -69,8 +69,8 @@ def assert_optimal(result, target, options, atol=1e-5):
     assert np.all(force[matrix > low + 1e-7] < atol)
 
 
-def cvxpy_solve(dim, objective, options):
-    """Minimise `objective(cp, matrix)` with SCS at a tight tolerance."""
+def cvxpy_solve(dim, objective, options, solver="SCS"):
+    """Minimise `objective(cp, matrix)` with SCS at a tight tolerance, or with another solver where SCS would crawl."""
     cp = pytest.importorskip("cvxpy")
     matrix, pairs = cp.Variable((dim, dim), symmetric=True), ~np.eye(dim, dtype=bool)
     low, high = bounds(dim, options)
@@ -88,8 +88,8 @@ def cvxpy_solve(dim, objective, options):
         edges = options.get("graph", pairs)
         constraints.append(cp.sum(cp.multiply(edges, matrix)) >= options["min_edge_mean"] * edges.sum())
     problem = cp.Problem(cp.Minimize(objective(cp, matrix)), constraints)
-    problem.solve(solver="SCS", eps=1e-10, max_iters=200_000)
-    assert problem.status == "optimal"
+    problem.solve(solver=solver, **({"eps": 1e-10, "max_iters": 200_000} if solver == "SCS" else {}))
+    assert problem.status == "optimal" or (solver != "SCS" and problem.status == "optimal_inaccurate")
     return matrix.value
 
 

@@ -10,9 +10,11 @@ from elliptope.distributions.engine.base import Distribution
 from elliptope.distributions.engine.on_graph import OnGraph
 from elliptope.graphs.adjacency import GraphLike
 from elliptope.runtime.threads import serial_blas
+from elliptope.solvers.projection.cliques.graph import SparseGraph
 from elliptope.solvers.projection.constraints import Constraints, read_constraints, read_floor
 from elliptope.solvers.projection.infeasibility import solved
-from elliptope.solvers.projection.plan import DEFAULT_FLOOR, Effort
+from elliptope.solvers.projection.outcome import Effort
+from elliptope.solvers.projection.plan import DEFAULT_FLOOR
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve, solve_stack
 
@@ -57,6 +59,7 @@ class GraphProjection(OnGraph):
     min_eigenvalue: float
     target: Distribution | None
     _target_order: IntArray
+    _sparse: SparseGraph | None
     _parameter_names = ("graph", "min_edge_mean", "min_eigenvalue", "target")
 
     def __init__(
@@ -76,12 +79,11 @@ class GraphProjection(OnGraph):
         )
         if target is not None:
             self._align_with(target)
-        constraints = self._constraints()
-        if constraints.total is not None and constraints.total.low > 0:
+        self._set(_sparse=SparseGraph.of(self.graph))
+        if self.min_edge_mean is not None and self.min_edge_mean > 0:
             # BLAS threads would go on spinning afterwards, on the cores that the draws need.
             with serial_blas:
-                outcome = solve(Problem.distance(constraints, np.eye(self.dim)), self.min_eigenvalue, Effort(tol=1e-3))
-                solved(outcome, constraints, self.min_eigenvalue)
+                self._project(np.eye(self.dim), Effort(tol=1e-3))
 
     def _align_with(self, target: object) -> None:
         if not isinstance(target, Distribution):
@@ -114,9 +116,19 @@ class GraphProjection(OnGraph):
         else:
             targets = self.target.sample(len(out), rng=rng, workers=1)
             targets = np.ascontiguousarray(targets[:, self._target_order[:, None], self._target_order])
+        if self._sparse:
+            out[...] = [self._project(target, Effort()) for target in targets]
+            return
         constraints = self._constraints()
         outcomes = solve_stack(constraints, targets, self.min_eigenvalue)
         out[...] = [solved(outcome, constraints, self.min_eigenvalue).matrix for outcome in outcomes]
+
+    def _project(self, target: FloatArray, effort: Effort) -> FloatArray:
+        floor = self.min_eigenvalue
+        if not (outcome := self._sparse and self._sparse.nearest(target, self.min_edge_mean, None, floor, effort)):
+            constraints = self._constraints()
+            outcome = solved(solve(Problem.distance(constraints, target), floor, effort), constraints, floor)
+        return np.asarray(outcome.matrix)
 
     def mean(self) -> Matrix:
         """Return the exact mean of each entry: the identity, for the default target and no bound on the mean."""

@@ -1,5 +1,6 @@
 """Walk a graph's adjacency matrix: its components, its cliques, and orders in which Cholesky keeps its zeros."""
 
+import heapq
 from collections.abc import Iterator
 
 import numpy as np
@@ -64,3 +65,34 @@ def cliques(adjacency: BoolArray) -> Iterator[IntArray]:
         visited[node] = True
     if len(members) > 1:
         yield np.array(members)
+
+
+def covering_cliques(dim: int, first: IntArray, second: IntArray, largest: int) -> list[list[int]] | None:
+    """Return the maximal cliques of a chordal graph that holds these edges, or None if one has over `largest` nodes.
+
+    The node with the fewest neighbours goes first, and its neighbours are joined to each other.
+    """
+    neighbours: list[set[int]] = [set() for _ in range(dim)]
+    for i, j in zip(first.tolist(), second.tolist(), strict=True):
+        neighbours[i].add(j)
+        neighbours[j].add(i)
+    waiting = sorted((len(others), node) for node, others in enumerate(neighbours))
+    found, gone = [], [False] * dim
+    while waiting:
+        degree, node = heapq.heappop(waiting)
+        if gone[node] or degree != len(neighbours[node]):
+            continue
+        if degree >= largest:
+            return None
+        clique = neighbours[node] | {node}
+        found.append(sorted(clique))
+        enclosed = {member for member in clique if neighbours[member] <= clique}
+        staying = clique - enclosed
+        for member in enclosed:
+            gone[member] = True
+        for member in staying:
+            neighbours[member] |= staying
+            neighbours[member] -= enclosed
+            neighbours[member].discard(member)
+            heapq.heappush(waiting, (len(neighbours[member]), member))
+    return found

@@ -10,6 +10,13 @@ _PANEL = 64
 """Rows that are formed at a time, so that their pieces stay in the cache."""
 _RIDGES = (1e-15, 1e-13, 1e-11, 1e-9, 1e-7)
 """Shares of the diagonal to add until Cholesky succeeds. They only replace curvature that rounding has swamped."""
+_PAIR_COST = 600
+"""The time to form one entry of the system, in flops."""
+
+
+def factorising_cost(unknowns: int) -> float:
+    """Return the time of `factorise`, in flops."""
+    return unknowns**3 / 3 + _PAIR_COST * unknowns**2
 
 
 def factorise(

@@ -13,18 +13,20 @@ from elliptope.core.labels import Matrix, align_vector, is_frame, listing, split
 from elliptope.core.types import BoolArray, FloatArray, Labels, MatrixLike, VectorLike
 from elliptope.graphs.adjacency import GraphLike, as_adjacency
 from elliptope.graphs.elimination import components
+from elliptope.solvers.projection.cliques.graph import SparseGraph
 from elliptope.solvers.projection.constraints import Constraints, read_constraints, read_floor
 from elliptope.solvers.projection.infeasibility import solved
-from elliptope.solvers.projection.plan import Effort
+from elliptope.solvers.projection.outcome import Effort
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve
 
-_EFFORT = Effort(tol=1e-9)
+_TOL, _MEAN_TOL = 1e-9, 4e-9
+"""A limit lies inside the true one by about its tolerance. That of the mean must leave `nearest` room to reach it."""
 
 
-def _maximiser(constraints: Constraints, gain: FloatArray) -> FloatArray:
+def _maximiser(constraints: Constraints, gain: FloatArray, tol: float = _TOL) -> FloatArray:
     """Return a valid matrix with the largest ``sum(gain * C)`` under the constraints."""
-    return np.asarray(solved(solve(Problem.linear(constraints, gain), 0.0, _EFFORT), constraints).matrix)
+    return np.asarray(solved(solve(Problem.linear(constraints, gain), 0.0, Effort(tol)), constraints).matrix)
 
 
 def max_edge_mean(graph: GraphLike, *, min_eigenvalue: float = 0.0) -> float:
@@ -51,9 +53,12 @@ def max_edge_mean(graph: GraphLike, *, min_eigenvalue: float = 0.0) -> float:
     used = np.flatnonzero(adjacency.any(axis=0))
     if len(used) == 0:
         return 1 - floor
-    adjacency = adjacency[np.ix_(used, used)]
-    constraints = read_constraints(len(used), None, adjacency=adjacency)
-    mean = float(_maximiser(constraints, adjacency.astype(np.float64))[adjacency].mean())
+    if len(used) < len(adjacency):
+        adjacency = adjacency[np.ix_(used, used)]
+    mean = sparse.max_mean(_MEAN_TOL) if (sparse := SparseGraph.of(adjacency)) else None
+    if mean is None:
+        constraints = read_constraints(len(used), None, adjacency=adjacency)
+        mean = float(_maximiser(constraints, adjacency.astype(np.float64), _MEAN_TOL)[adjacency].mean())
     # A matrix meets the floor exactly when it is a mix of a valid one and the identity.
     return (1 - floor) * mean
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from support import assert_valid
 
 import elliptope as el
-from elliptope.solvers.completion import system as completion_system
+from elliptope.solvers.completion import newton
+from elliptope.solvers.completion.splitting import complete_by_splitting
 
 nan = np.nan
 
@@ -70,9 +71,9 @@ def test_agrees_with_a_conic_solver():
     np.testing.assert_allclose(result.matrix, matrix.value, atol=1e-4)
 
 
-@pytest.mark.parametrize("most_unknowns", [6000, 100, 0], ids=["on the gaps", "on the known entries", "iterative"])
-def test_each_way_of_solving_the_newton_system(monkeypatch, most_unknowns):
-    monkeypatch.setattr(completion_system, "_MOST_UNKNOWNS", most_unknowns)
+@pytest.mark.parametrize("few_gaps", [6000, 0], ids=["on the gaps", "on the known entries"])
+def test_each_way_of_solving_the_newton_system(monkeypatch, few_gaps):
+    monkeypatch.setattr(newton, "_FEW_GAPS", few_gaps)
     assert not checked(cycle(40, 0.995, -0.5)).singular
 
 
@@ -155,3 +156,32 @@ def test_part_of_a_valid_matrix_always_completes(dim, n, share, seed, factor):
         signs = np.outer(*[(-1.0) ** order] * 2)
         moved = el.complete(known[np.ix_(order, order)] * signs).matrix
         np.testing.assert_allclose(moved, result.matrix[np.ix_(order, order)] * signs, atol=1e-9)
+
+
+@pytest.mark.parametrize(("n", "factor"), [(120, 0.0), (120, 1.5), (25, 1.0)], ids=["weak", "strong", "few rows"])
+def test_the_methods_agree(n, factor):
+    known = partial(40, n, 0.5, 0, factor)
+    direct = newton.complete_by_newton(known, optimise=True)
+    others = [complete_by_splitting(known, optimise=True)]
+    others += [newton.complete_by_newton(known, optimise=True, iterative=True)] * (factor == 0)
+    for found in others:
+        np.testing.assert_allclose(found.matrix, direct.matrix, atol=1e-8)
+        assert found.log_determinant == pytest.approx(direct.log_determinant, abs=1e-9)
+
+
+def test_the_splitting_finds_the_same_limit_beside_a_singular_block():
+    known = partial(30, 90, 0.6, 1, 0.0) / 2
+    known[:3, 3:] = known[3:, :3] = nan
+    known[:3, :3], known[0, 3], known[3, 0] = -0.5, 0.3, 0.3
+    np.fill_diagonal(known, 1)
+    found = complete_by_splitting(known, optimise=True)
+    assert found.log_determinant == -np.inf
+    np.testing.assert_allclose(found.matrix, newton.complete_by_newton(known, optimise=True).matrix, atol=1e-6)
+
+
+def test_a_long_cycle_is_blamed_in_a_large_pattern():
+    known = partial(100, 300, 0.5, 2, 1.0)
+    known[:5] = known[:, :5] = nan
+    known[:5, :5], known[0, 50], known[50, 0] = cycle(5, 0.95, -0.5), 0.1, 0.1
+    with pytest.raises(el.InfeasibleError, match="variables 0, 1, 2, 3, 4 cannot"):
+        el.complete(known)

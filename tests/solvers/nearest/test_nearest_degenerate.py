@@ -77,7 +77,7 @@ def test_the_interior_point_method_alone_finds_the_optimum(monkeypatch, seed):
     target = random_target(8, rng)
     options = {"known": np.where(random_pattern(8, 0.2, rng), 0.2, np.nan), "lower": -0.3, "upper": 0.6}
     options |= [{"average": 0.1}, {"min_edge_mean": 0.3}, {"min_edge_mean": -0.1, "min_eigenvalue": 0.1}][seed % 3]
-    monkeypatch.setattr(plan, "_interior_point_cost", lambda free, dim: 0)
+    monkeypatch.setattr(plan.Plan, "_splitting_steps", 0)
     result = el.nearest(target, **options)
     assert_feasible(result.matrix, options)
     assert_optimal(result, target, options)

@@ -1,11 +1,15 @@
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from hard_problems import leading, pairwise
 from projection_oracle import assert_feasible, random_pattern, random_target, random_valid
 
 import elliptope as el
+from elliptope.solvers.nearest.feedback import round_with_feedback
+from elliptope.solvers.projection.constraints import read_constraints
 
 
 def rounded(target, decimals, **options):
@@ -114,3 +118,32 @@ def test_invalid_matrices_from_practice(data_dir, name):
     if name == "usgs13":
         pattern = np.loadtxt(data_dir / "invalid" / "usgs13_fixed_pattern.csv", delimiter=",")
         assert rounded(target, 2, known=np.where(pattern == 1, target, np.nan)).distance <= 0.14
+
+
+@pytest.mark.parametrize("share", [1 / 2, 2 / 3])
+@pytest.mark.parametrize("name", ["windstorm_FR", "flood_UK"])
+def test_rounding_beside_a_kept_block_stays_near_the_optimum(data_dir, name, share):
+    table = pd.read_csv(data_dir / "solvency2" / f"{name}.csv", index_col=0).to_numpy()
+    size = int(share * len(table))
+    result = rounded(table, 2, known=leading(el.nearest(table[:size, :size], decimals=2).matrix, len(table)))
+    assert result.distance < 1.2 * result.optimal_distance
+    assert result.matrix[size:].mean() == pytest.approx(table[size:].mean(), abs=0.02)
+
+
+def test_rounding_that_would_erase_correlations_says_how_many_decimals_would_do():
+    target, known = pairwise(60, 40, np.random.default_rng(0))[0], np.full((60, 60), np.nan)
+    for part in (slice(30), slice(30, None)):
+        known[part, part] = el.nearest(target[part, part], decimals=2).matrix
+    with pytest.raises(el.ConvergenceError, match=r"Ask for \d decimals") as error:
+        el.nearest(target, known=known, decimals=2)
+    result = rounded(target, int(re.search(r"Ask for (\d)", str(error.value))[1]), known=known)
+    assert result.distance < 1.25 * result.optimal_distance
+
+
+def test_feedback_needs_less_room_than_plain_rounding():
+    matrix = el.nearest(pairwise(150, 100, np.random.default_rng(1))[0], min_eigenvalue=0.035).matrix
+    assert np.linalg.eigvalsh(matrix.round(2))[0] < -0.01
+    shaped, _ = round_with_feedback(matrix, read_constraints(150, None), 0.0, 2)
+    assert_feasible(shaped, {})
+    assert np.array_equal(shaped, shaped.round(2))
+    assert np.linalg.norm(shaped - matrix) < 2 * np.linalg.norm(matrix.round(2) - matrix)

@@ -34,6 +34,11 @@ def eigh(xp: Namespace, matrix: Array) -> tuple[Array, Array]:
     return values, vectors
 
 
+def eigh_cost(dim: int) -> float:
+    """Return the time of an eigendecomposition and the calls around it, in flops of a matrix product. It is a fit."""
+    return 10 * dim**3 + 2e3 * dim**2 + 1e7
+
+
 def inner(xp: Namespace, first: Array, second: Array) -> float:
     """Return the sum of the entrywise product."""
     return float(np.vdot(first, second) if xp is np else xp.reshape(first, (-1,)) @ xp.reshape(second, (-1,)))

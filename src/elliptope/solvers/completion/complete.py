@@ -1,6 +1,7 @@
 """Fill the gaps of a correlation matrix with the values that assume least."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, cast
@@ -9,16 +10,22 @@ import numpy as np
 
 from elliptope.core.errors import ConvergenceError, InfeasibleError
 from elliptope.core.labels import listing, with_labels
+from elliptope.core.linalg.arrays import eigh_cost, meets_floor
 from elliptope.core.matrices import as_unit_diagonal, eigenvalue_noise
 from elliptope.core.types import FloatArray, IntArray, Kind, Numbers
 from elliptope.graphs.elimination import components, perfect_order
 from elliptope.runtime.devices import to_numpy
 from elliptope.runtime.memory import require_memory
-from elliptope.solvers.completion.chordal import Completion, NoCompletion, complete_chordal
-from elliptope.solvers.completion.newton import complete_by_newton
+from elliptope.solvers.chordal import Completion, NoCompletion, complete_chordal
+from elliptope.solvers.completion.newton import complete_by_newton, newton_cost
+from elliptope.solvers.completion.splitting import complete_by_splitting
 from elliptope.solvers.conflicts import thin_out
 from elliptope.solvers.twins import Twins
 
+_SPLITTING_COST = 150
+"""Eigendecompositions. It takes 30 to 400, and most on few known entries, which is where the direct method is cheap."""
+_NEARLY_VALID = 0.1
+"""If zeros in the gaps leave no eigenvalue below minus this, the correlations are weak and the problem is easy."""
 _MOST_TO_THIN = 60
 """Thinning out the variables to blame takes one solve for each, so it stops at this many."""
 
@@ -69,7 +76,7 @@ def complete(known: Kind | Numbers) -> CompletionResult[Kind]:
            [0.8 , 0.2 , 1.  ]])
     """
     values, labels = as_unit_diagonal(to_numpy(known), "known", gaps=True)
-    require_memory(16 * values.nbytes, f"Completing {len(values)} variables", "Complete unrelated groups separately.")
+    require_memory(30 * values.nbytes, f"Completing {len(values)} variables", "Complete unrelated groups separately.")
     try:
         found = _complete(values, optimise=True)
     except NoCompletion as failure:
@@ -107,7 +114,7 @@ def _complete(values: FloatArray, *, optimise: bool) -> Completion:
         return complete_chordal(values, adjacency, order)
     groups = [np.sort(members) for members in components(adjacency)]
     if len(groups) == 1:
-        return complete_by_newton(values, optimise=optimise)
+        return _complete_connected(values, optimise)
 
     matrix, parts = np.zeros_like(values), []
     for members in groups:
@@ -122,6 +129,19 @@ def _complete(values: FloatArray, *, optimise: bool) -> Completion:
         sum(part.iterations for part in parts),
         math.hypot(*(part.residual for part in parts)),
     )
+
+
+def _complete_connected(values: FloatArray, optimise: bool) -> Completion:
+    """Try the methods that suit a pattern with no closed form, fastest first."""
+    gaps, methods = np.isnan(values), list[Callable[..., Completion]]()
+    if (cost := newton_cost(gaps)) > _SPLITTING_COST * eigh_cost(len(values)):
+        weak = meets_floor(np, np.where(gaps, 0, values), -_NEARLY_VALID)
+        methods += [partial(complete_by_newton, iterative=True)] * weak + [complete_by_splitting]
+    for method in methods + [complete_by_newton] * (cost < math.inf):
+        found = method(values, optimise=optimise)
+        if not (optimise and math.isnan(found.log_determinant)):
+            break
+    return found
 
 
 def _complete_merged(values: FloatArray, optimise: bool) -> Completion | None:

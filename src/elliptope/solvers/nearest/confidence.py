@@ -13,8 +13,7 @@ from elliptope.core.matrices import symmetrised
 from elliptope.core.types import BoolArray, FloatArray, Labels
 from elliptope.runtime.devices import to_numpy
 from elliptope.solvers.projection.certificate import duality_gap
-from elliptope.solvers.projection.outcome import Outcome
-from elliptope.solvers.projection.plan import Effort, Family
+from elliptope.solvers.projection.outcome import Effort, Family, Outcome
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve
 

@@ -3,14 +3,23 @@
 import copy
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from elliptope.core.linalg.arrays import cholesky, eigh, meets_floor
+from elliptope.core.linalg.arrays import cholesky, log_det, meets_floor, triangular_inverse
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.solvers.projection.problem import Problem
+
+_ROUNDS, _SMALL_WORK, _LARGE_WORK = 45, 6000, 2e11
+"""Rounds of the search, each about one eigendecomposition. A small matrix gets more, and a huge one fewer."""
+_BARRIERS = (0.5, 0.1, 0.003)
+"""The barrier, as a share of the excess per variable. It falls slowly to the second value, and then quickly."""
+_CLOSE_ENOUGH = 1.001
+"""Times the optimum's squared distance."""
+_NEAR = 1.2
+_DELIVERED = 0.4
+"""Moves that are made together must gain this share of what they promised one by one."""
 
 
 class Grid:
@@ -24,10 +33,12 @@ class Grid:
         constraints, self.scale, self.advance = problem.constraints, 10.0**decimals, advance
         self.fixed, self.total = constraints.low, constraints.total
         self.free = np.nonzero(np.triu(constraints.low < constraints.high))
-        self.low, self.high = self._digits(constraints.low), self._digits(constraints.high)
         self.weights = np.broadcast_to(problem.weights, self.fixed.shape)[self.free]
         self.target = problem.target[self.free] * self.scale
-        self.rounds = max(3, min(400, int(2e9 / constraints.dim**3)))
+        dim = constraints.dim
+        self.places = self.free[0] * dim + self.free[1], self.free[1] * dim + self.free[0]
+        self.rounds = min(max(_ROUNDS, _SMALL_WORK // max(dim, 30)), max(int(_LARGE_WORK / dim**3), 6))
+        self.low, self.high = self._digits(constraints.low), self._digits(constraints.high)
         if self.total is not None:
             self.counts = self.total.counts[self.free]
             base = float(np.vdot(self.total.counts, self._matrix(np.zeros_like(self.low))))
@@ -36,54 +47,42 @@ class Grid:
     def nearest(self, matrix: FloatArray) -> FloatArray:
         """Round each entry. To keep the total, round the other way where that costs least."""
         digits = np.clip(self._digits(matrix), self.low, self.high)
-        if missing := self._missing(digits):
-            moves = np.sign(missing * self.counts)
-            costs = (1 + 2 * moves * (digits - matrix[self.free] * self.scale)) / np.maximum(np.abs(self.counts), 1)
-            movable = np.flatnonzero((moves != 0) & (self.low <= digits + moves) & (digits + moves <= self.high))
-            for entry in movable[np.argsort(costs[movable])]:
-                if abs(self.counts[entry]) <= abs(missing) or self.range[0] < self.range[1]:
-                    digits[entry] += moves[entry]
-                    missing -= moves[entry] * self.counts[entry]
-                    if missing * moves[entry] * self.counts[entry] <= 0:
-                        break
+        if self._missing(digits):
+            error = digits - matrix[self.free] * self.scale
+            digits = self._meet_total(digits, np.stack([1 + 2 * error, 1 - 2 * error]))
         return self._matrix(digits)
+
+    def with_total(self, matrix: FloatArray, floor: float) -> FloatArray:
+        """Make a definite matrix on the grid meet the total, by the moves that lower its determinant least."""
+        digits = self._digits(matrix)
+        if not self._missing(digits) or (factor := self._factor(digits, floor)) is None:
+            return matrix
+        return self._matrix(self._meet_total(digits, -self._log_ratios(factor, np.array([[1.0], [-1.0]]))))
 
     def accepts(self, matrix: FloatArray, floor: float) -> bool:
         """Whether a matrix on the grid meets the total and the floor."""
         return not self._missing(self._digits(matrix)) and meets_floor(np, matrix, floor)
 
+    def is_near(self, matrix: FloatArray, optimum: FloatArray) -> bool:
+        """Whether the distance is within a fifth of the optimum's, plus that of one last digit in every entry."""
+        distance, least = (math.sqrt(self._objective(found[self.free] * self.scale)) for found in (matrix, optimum))
+        return distance <= _NEAR * least + math.sqrt(self.weights.sum())
+
     def closer(self, matrix: FloatArray, floor: float, optimum: FloatArray) -> FloatArray:
         """Bring an accepted matrix nearer to the target, by lowering the barrier in stages."""
-        best = digits = self._digits(matrix)
-        least = self._objective(optimum[self.free] * self.scale)
-        barrier = (self._objective(digits) - least) / len(matrix)
-        for stage in range(7) if len(matrix) <= 1500 else (3, 6):
-            if self._objective(best) <= 1.001 * least:
-                break
-            digits = self._descend(digits, floor, barrier / 3**stage)
-            if self._objective(digits) < self._objective(best) and self.accepts(self._matrix(digits), floor):
-                best = digits
+        digits, least = self._digits(matrix), self._objective(optimum[self.free] * self.scale)
+        first, middle, last = ((self._objective(digits) - least) / len(matrix) * share for share in _BARRIERS)
+        if self._objective(digits) <= _CLOSE_ENOUGH * least:
+            return matrix
+        quick = self.rounds // 6
+        barriers = np.concatenate([np.geomspace(first, middle, self.rounds - quick), np.geomspace(middle, last, quick)])
+        best = digits
+        for trial in self._descend(digits, floor, barriers):
+            if self._objective(trial) < self._objective(best):
+                best = trial
+                if self._objective(best) <= _CLOSE_ENOUGH * least:
+                    break
         return self._matrix(best)
-
-    def lifted(self, matrix: FloatArray, floor: float) -> FloatArray:
-        """Lift the eigenvalues below `floor` by a correction that is rounded at random, so without bias.
-
-        In a large matrix of equal blocks, whole blocks round the same way, and no small margin absorbs that.
-        """
-        rng = np.random.default_rng(0)
-        precision = np.float32 if len(matrix) * self.scale < 1e6 else np.float64  # Its error stays under a last digit.
-        for _ in range(3):
-            values, vectors = eigh(np, matrix.astype(precision))
-            count = int(np.count_nonzero(values < floor + 0.1 / self.scale))
-            if count == 0 or count > len(values) / 20:  # Many corrections would add more noise than they remove.
-                break
-            lift = 1.1 * (floor - values[:count]) + 2 / self.scale
-            correction = ((vectors[:, :count] * lift) @ vectors[:, :count].T)[self.free] * self.scale
-            digits = self._digits(matrix) + np.floor(correction + rng.random(len(correction)))
-            matrix = self._matrix(np.clip(digits, self.low, self.high))
-            if meets_floor(np, matrix, floor):
-                break
-        return matrix
 
     def repaired(self, unrounded: FloatArray, floor: float) -> FloatArray:
         """Round a valid matrix, and try to lift the result to `floor` with a barrier that stays just below it."""
@@ -94,15 +93,17 @@ class Grid:
                 break
             smallest = float(np.linalg.eigvalsh(matrix)[0])
             below = smallest - gap * abs(floor - smallest) - 1e-13
-            matrix = self._matrix(anchored._descend(self._digits(matrix), below, barrier))
+            for digits in anchored._descend(self._digits(matrix), below, np.full(self.rounds, barrier)):
+                matrix = self._matrix(digits)
         return matrix
 
     def _digits(self, matrix: FloatArray) -> FloatArray:
-        return np.asarray(np.rint(matrix[self.free] * self.scale))
+        return np.asarray(np.rint(matrix.take(self.places[0]) * self.scale))
 
     def _matrix(self, digits: FloatArray) -> FloatArray:
         matrix = self.fixed.copy()
-        matrix[self.free] = matrix[self.free[::-1]] = digits / self.scale + 0.0
+        flat = matrix.reshape(-1)
+        flat[self.places[0]] = flat[self.places[1]] = digits / self.scale + 0.0
         return matrix
 
     def _objective(self, digits: FloatArray) -> float:
@@ -116,54 +117,71 @@ class Grid:
         missing = float(min(max(reached, self.range[0]), self.range[1])) - reached
         return missing if abs(missing) > 1e-14 * self.scale * self.total.entries else 0.0
 
-    def _descend(self, digits: FloatArray, floor: float, barrier: float) -> FloatArray:
-        shift = floor * np.eye(len(self.fixed))
-
-        def merit(digits: FloatArray) -> float:
-            if (factor := cholesky(np, self._matrix(digits) - shift)) is None:
-                return math.inf
-            return self._objective(digits) - 2 * barrier * float(np.log(np.diagonal(factor)).sum())
-
-        value, batch = merit(digits), len(digits) // 16 + 1
-        for _ in range(self.rounds if math.isfinite(value) else 0):
-            try:
-                costs = self._costs(digits, np.linalg.inv(self._matrix(digits) - shift), barrier)
-            except np.linalg.LinAlgError:
-                break
-            while batch:
-                trial, moved = self._move(digits, costs, batch)
-                if moved and (trial_value := merit(trial)) < value:
+    def _meet_total(self, digits: FloatArray, costs: FloatArray) -> FloatArray:
+        """Make the cheapest moves that supply what the total lacks. `costs` has a row for up and one for down."""
+        digits, missing = digits.copy(), self._missing(digits)
+        moves = np.sign(missing * self.counts)
+        prices = np.where(moves > 0, *costs) / np.maximum(np.abs(self.counts), 1)
+        movable = np.flatnonzero((moves != 0) & (self.low <= digits + moves) & (digits + moves <= self.high))
+        for entry in movable[np.argsort(prices[movable])]:
+            if abs(self.counts[entry]) <= abs(missing) or self.range[0] < self.range[1]:
+                digits[entry] += moves[entry]
+                missing -= moves[entry] * self.counts[entry]
+                if missing * moves[entry] * self.counts[entry] <= 0:
                     break
-                batch = min(batch, moved) // 2
-            if not batch:
-                break
-            digits, value, batch = trial, trial_value, batch + batch // 2 + 1
-            self.advance(1)
         return digits
 
-    def _costs(self, digits: FloatArray, inverse: NDArray[np.floating], barrier: float) -> FloatArray:
-        """Return the change of merit from moving each entry up (first row) or down (second row)."""
-        moves, diagonal = np.array([[1.0], [-1.0]]), np.diagonal(inverse) / self.scale
-        cross = 1 + moves * (inverse[self.free] / self.scale)
-        ratio = cross * np.abs(cross) - diagonal[self.free[0]] * diagonal[self.free[1]]  # Of the determinants.
-        costs = self.weights * (1 + 2 * moves * (digits - self.target)) - barrier * np.log(np.maximum(ratio, 1e-300))
-        return np.where((ratio > 0) & np.stack([digits < self.high, digits > self.low]), costs, np.inf)
+    def _factor(self, digits: FloatArray, floor: float) -> FloatArray | None:
+        matrix = self._matrix(digits)
+        np.fill_diagonal(matrix, 1 - floor)
+        return cholesky(np, matrix)
 
-    def _move(self, digits: FloatArray, costs: FloatArray, batch: int) -> tuple[FloatArray, int]:
-        """Make up to `batch` of the best moves, in pairs if the total needs that. Return how many."""
-        chosen = _cheapest(costs.ravel(), batch)
-        chosen = chosen[costs.ravel()[chosen] < 0]
-        trial = digits.copy()
-        trial[chosen % len(digits)] += np.where(chosen < len(digits), 1, -1)
-        if not self._missing(trial):
-            return trial, len(chosen)
+    def _log_ratios(self, factor: FloatArray, moves: FloatArray) -> FloatArray:
+        """Return the change of log det from each single move."""
+        root = triangular_inverse(np, factor)
+        inverse = root.T @ root / self.scale
+        diagonal, cross = inverse.diagonal().copy(), 1 + moves * inverse.take(self.places[0])
+        ratios = cross * np.abs(cross) - diagonal.take(self.free[0]) * diagonal.take(self.free[1])
+        return np.asarray(np.log(np.maximum(ratios, 1e-300)))
+
+    def _descend(self, digits: FloatArray, floor: float, barriers: FloatArray) -> Iterator[FloatArray]:
+        """Make a round of moves for each barrier, and yield the digits after each that made any."""
+        if (factor := self._factor(digits, floor)) is None:
+            return
+        directions, batch, ratios = np.array([[1.0], [-1.0]]), len(digits) // 16 + 1, None
+        for barrier in barriers:
+            if ratios is None:
+                ratios = self._log_ratios(factor, directions)
+                ratios[np.stack([digits >= self.high, digits <= self.low]) | (ratios < -600)] = -np.inf
+                steps = self.weights * (1 + 2 * directions * (digits - self.target))
+            costs = steps - barrier * ratios
+            while len(chosen := self._moves(digits, costs, batch)):
+                trial = self._moved(digits, chosen)
+                if (new := self._factor(trial, floor)) is not None:
+                    change = steps.take(chosen).sum() - barrier * (log_det(np, new) - log_det(np, factor))
+                    if change < _DELIVERED * costs.take(chosen).sum():
+                        digits, factor, ratios = trial, new, None
+                        yield digits
+                        break
+                batch = min(batch, len(chosen)) // 2
+            batch += batch // 2 + 1
+            self.advance(1)
+
+    def _moves(self, digits: FloatArray, costs: FloatArray, batch: int) -> IntArray:
+        """Return up to `batch` of the best moves, as places in `costs`. They come in pairs if the total needs that."""
+        chosen = np.flatnonzero(costs < 0)
+        chosen = chosen[_cheapest(costs.take(chosen), batch)]
+        if self.total is None or not self._missing(self._moved(digits, chosen)):
+            return chosen
         costs = np.where(self.counts == 1, costs, np.inf)
         ups, downs = _cheapest(costs[0], batch), _cheapest(costs[1], batch)
         good = costs[0, ups] + costs[1, downs] < 0
+        return np.concatenate([ups[good], downs[good] + len(digits)])
+
+    def _moved(self, digits: FloatArray, chosen: IntArray) -> FloatArray:
         trial = digits.copy()
-        trial[ups[good]] += 1
-        trial[downs[good]] -= 1
-        return trial, int(good.sum())
+        np.add.at(trial, chosen % len(digits), np.where(chosen < len(digits), 1.0, -1.0))
+        return trial
 
 
 def _cheapest(costs: FloatArray, count: int) -> IntArray:

@@ -1,8 +1,10 @@
 """The nearest correlation matrix under constraints."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Generic
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Generic, cast
 
 import numpy as np
 
@@ -16,13 +18,15 @@ from elliptope.runtime.devices import is_device_array, like, to_numpy
 from elliptope.runtime.memory import require_memory
 from elliptope.solvers.nearest.confidence import read_confidence, solve_weighted
 from elliptope.solvers.nearest.rounding import on_grid, round_solution
+from elliptope.solvers.projection.cliques.graph import SparseGraph
 from elliptope.solvers.projection.constraints import read_constraints, read_floor
 from elliptope.solvers.projection.infeasibility import solved
-from elliptope.solvers.projection.outcome import Attempt
-from elliptope.solvers.projection.plan import Effort, Family
+from elliptope.solvers.projection.outcome import Attempt, Effort, Family
+from elliptope.solvers.projection.plan import DEFAULT_FLOOR
 from elliptope.solvers.projection.problem import Problem
 
 _LARGEST_ENTRY = 1e4
+_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,10 +47,6 @@ class NearestResult(Generic[Kind]):
         How far the optimality conditions are from holding, at most `tol`.
     duality_gap : float
         A bound on how far ``optimal_distance**2 / 2`` is above its true minimum.
-    dual
-        The multiplier of the eigenvalue floor, a positive semidefinite matrix. It is None
-        where the constraints allow only singular matrices, since none need exist, and where
-        entries with a confidence thousands of times that of the others had to move.
     method : str
         What found the optimum, such as "dual Newton" or "splitting". It is "none" if the target only had to be
         moved into its bounds.
@@ -60,9 +60,18 @@ class NearestResult(Generic[Kind]):
     iterations: int
     residual: float
     duality_gap: float
-    dual: Kind | None
     method: str
     attempts: tuple[Attempt, ...]
+    _dual: Callable[[], Kind | None] = field(repr=False)
+
+    @cached_property
+    def dual(self) -> Kind | None:
+        """The multiplier of the eigenvalue floor, a positive semidefinite matrix.
+
+        It is None where the constraints allow only singular matrices, since none need exist, and where
+        entries with a confidence thousands of times that of the others had to move.
+        """
+        return self._dual()
 
 
 def nearest(
@@ -145,54 +154,58 @@ def nearest(
         raise InputError(f"method must be 'newton' or 'projections', got {method!r}.")
     if decimals is not None and (decimals := as_count(decimals, "decimals")) > 15:
         raise InputError(f"decimals must be at most 15, got {decimals}. Leave it out for full precision.")
-    effort = Effort(
-        tol, method, None if max_iterations is None else as_count(max_iterations, "max_iterations", minimum=1)
-    )
+    most = None if max_iterations is None else as_count(max_iterations, "max_iterations", minimum=1)
+    effort = Effort(tol, method, most)
     adjacency = None if graph is None else aligned_adjacency(to_numpy(graph), dim, labels)
-    constraints = read_constraints(
-        dim,
-        labels,
-        adjacency=adjacency,
-        known=known,
-        lower=lower,
-        upper=upper,
-        min_edge_mean=min_edge_mean,
-        average=average,
-    )
-    arrays = 12 if confidence is None and constraints.is_plain() else 40
-    require_memory(8 * arrays * dim**2, f"Solving for {dim} variables", "Split the matrix into blocks.")
-    gridded = None if decimals is None else on_grid(constraints, decimals)
-    weights, unit = None, 1.0
-    if confidence is not None:
-        weights, unit = read_confidence(confidence, constraints.low < constraints.high, labels, method)
-
-    problem = Problem.distance(constraints, values, weights, model)
-    solution = solved(solve_weighted(problem, floor, effort), constraints, floor)
+    only_a_graph = all(option is None for option in (known, lower, upper, confidence, decimals, model))
+    solution, weights, unit = None, None, 1.0
+    if adjacency is not None and only_a_graph and method == "newton" and (sparse := SparseGraph.of(adjacency)):
+        require_memory(2 * values.nbytes, f"Solving for {dim} variables", "Split the matrix into blocks.")
+        solution = sparse.nearest(values, min_edge_mean, average, DEFAULT_FLOOR if floor is None else floor, effort)
+    if solution is None:
+        bounds = {"known": known, "lower": lower, "upper": upper, "min_edge_mean": min_edge_mean, "average": average}
+        constraints = read_constraints(dim, labels, adjacency=adjacency, **bounds)
+        arrays = 12 if confidence is None and constraints.is_plain() else 40
+        require_memory(arrays * values.nbytes, f"Solving for {dim} variables", "Split the matrix into blocks.")
+        gridded = None if decimals is None else on_grid(constraints, decimals)
+        if confidence is not None:
+            weights, unit = read_confidence(confidence, constraints.low < constraints.high, labels, method)
+        problem = Problem.distance(constraints, values, weights, model)
+        solution = solved(solve_weighted(problem, floor, effort), constraints, floor)
     matrix = solution.matrix
-    if gridded is not None and decimals is not None:
+    if decimals is not None and gridded is not None:
         start = solution if gridded is constraints else None
         rounded = round_solution(replace(problem, constraints=gridded), start, floor, effort, decimals)
         matrix = solved(rounded, replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor).matrix
 
-    def distance(matrix: FloatArray) -> float:
-        change = matrix - values
-        return unit * math.sqrt(np.vdot(change, change if weights is None else weights * change))
-
-    def as_given(array: FloatArray) -> Any:
-        return with_labels(array, labels) if model is None else like(array, model)
-
-    optimal_distance = distance(solution.matrix)
+    optimal_distance = unit * _distance(solution.matrix, values, weights)
+    as_given = partial(with_labels, labels=labels) if model is None else partial(like, model=model)
     return NearestResult(
-        matrix=as_given(matrix),
-        distance=optimal_distance if decimals is None else distance(matrix),
+        matrix=cast(Kind, as_given(matrix)),
+        distance=optimal_distance if decimals is None else unit * _distance(matrix, values, weights),
         optimal_distance=optimal_distance,
         iterations=solution.iterations,
         residual=solution.residual,
         duality_gap=unit**2 * solution.duality_gap,
-        dual=None if solution.dual is None else as_given(solution.dual if unit == 1 else unit**2 * solution.dual),
+        _dual=partial(_multiplier, solution.dual, unit**2, as_given),
         method=solution.attempts[-1].method if solution.attempts else "none",
         attempts=solution.attempts,
     )
+
+
+def _distance(matrix: FloatArray, target: FloatArray, weights: FloatArray | None) -> float:
+    """Sum over a few rows at a time, so that no further matrix is needed."""
+    squares = 0.0
+    for start in range(0, len(matrix), _ROWS):
+        change = matrix[start : start + _ROWS] - target[start : start + _ROWS]
+        squares += np.vdot(change, change if weights is None else weights[start : start + _ROWS] * change)
+    return math.sqrt(squares)
+
+
+def _multiplier(dual: Any, scale: float, as_given: Callable[[FloatArray], Any]) -> Any:
+    """`dual` is an array, None or, for a sparse graph, a function that computes the array."""
+    dual = dual() if callable(dual) else dual
+    return None if dual is None else as_given(scale * dual)
 
 
 def _read_target(target: Any) -> tuple[FloatArray, Labels | None]:

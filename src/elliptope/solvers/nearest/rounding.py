@@ -1,11 +1,11 @@
 """Round a solution to a number of decimals, and keep it valid.
 
 Rounding moves the zero eigenvalues of an optimum both ways. So we solve again further from the
-boundary until the rounded matrix is valid, and then win distance back one last digit at a time.
+boundary until that can be rounded to a valid matrix, and then win distance back one last digit at a time.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,14 +15,22 @@ from elliptope.core.matrices import first_entry
 from elliptope.core.types import FloatArray
 from elliptope.runtime.progress import progress
 from elliptope.solvers.nearest.confidence import solve_weighted
+from elliptope.solvers.nearest.feedback import round_with_feedback
 from elliptope.solvers.nearest.last_digits import Grid
 from elliptope.solvers.projection.constraints import Constraints
 from elliptope.solvers.projection.infeasibility import solved
-from elliptope.solvers.projection.outcome import Outcome
-from elliptope.solvers.projection.plan import DEFAULT_FLOOR, Effort
+from elliptope.solvers.projection.outcome import Effort, Outcome
+from elliptope.solvers.projection.plan import DEFAULT_FLOOR
 from elliptope.solvers.projection.presolve import solve_reduced
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve
+
+_FIRST_SHARE, _LEAST_GROWTH, _IMPATIENCE = 0.55, 1.1, 1.25
+"""With feedback, 0.5 to 0.8 of the margin that plain rounding lacks is enough. The steps up from there grow."""
+_MORE_DECIMALS = 4
+"""If rounding fails, up to this many more are tried for the message."""
+_LARGEST_SEARCH = 128
+"""Variables. On more, a search with no margin takes minutes and does not succeed."""
 
 
 def on_grid(constraints: Constraints, decimals: int) -> Constraints:
@@ -72,50 +80,67 @@ def round_solution(
         if not start.solved:
             return start
         with progress("Rounding", None) as advance:
-            return replace(start, matrix=_round(reduced, start.matrix, floor, decimals, advance))
+            for tried in range(decimals, min(decimals + _MORE_DECIMALS, 15) + 1):
+                if (matrix := _round(reduced, start.matrix, floor, tried, advance)) is not None:
+                    break
+        if matrix is not None and tried == decimals:
+            return replace(start, matrix=matrix)
+        limits = "the constraints" + (f" and min_eigenvalue={floor:g}" if floor else "")
+        remedy = "Ask for many more decimals" if matrix is None else f"Ask for {tried} decimals, which are enough"
+        raise ConvergenceError(
+            f"The problem has a solution, but none with {decimals} decimals was found near it, and there may be none: "
+            f"{limits} leave very little room. {remedy}, or loosen them.",
+            start.matrix,
+        )
 
     return solve_reduced(problem, floor, solver)
 
 
 def _round(
     problem: Problem, optimum: FloatArray, floor: float | None, decimals: int, advance: Callable[[int], None]
-) -> FloatArray:
-    grid, dim = Grid(problem, decimals, advance), len(optimum)
-    wanted = DEFAULT_FLOOR if floor is None else floor
-    matrix = grid.nearest(optimum)
-    if grid.accepts(matrix, wanted):
-        return matrix
-    if dim > 500 and grid.accepts(lifted := grid.lifted(matrix, wanted), wanted):
-        # Past this size the search would cost more than the solve, and win about a thousandth of the distance.
-        return lifted if dim > 1500 else grid.closer(lifted, wanted, optimum)
+) -> FloatArray | None:
+    """Return a valid matrix on the grid, or None if none was found near the optimum."""
+    grid, wanted = Grid(problem, decimals, advance), DEFAULT_FLOOR if floor is None else floor
+    if grid.accepts(plain := grid.nearest(optimum), wanted):
+        return plain
+
+    for matrix, level in _candidates(problem, grid, optimum, plain, floor, decimals):
+        if grid.accepts(matrix, level):
+            matrix = grid.closer(matrix, level, optimum)
+            return matrix if grid.is_near(matrix, optimum) else None
+    return None
+
+
+def _candidates(
+    problem: Problem, grid: Grid, optimum: FloatArray, plain: FloatArray, floor: float | None, decimals: int
+) -> Iterator[tuple[FloatArray, float]]:
+    """Yield matrices on the grid, ever further from the edge of validity, each with the floor that it should meet."""
     centre, roomy = _centre(problem, floor)
-    share, growth = 0.0, 1.15 if dim <= 200 else 1.5
-    while roomy and share < 1:
-        shortfall = wanted - float(np.linalg.eigvalsh(matrix)[0])
-        share = min(max(growth * share, share + shortfall * growth**2 / 2, 0.1**decimals / 10), 1.0)
-        matrix = grid.nearest(_toward(problem, optimum, centre, share, floor))
-        if grid.accepts(matrix, wanted):
-            return grid.closer(matrix, wanted, optimum)
+    level, digit = (DEFAULT_FLOOR if roomy else 0.0) if floor is None else floor, 0.1**decimals
+    shortfall = min(level - float(np.linalg.eigvalsh(plain)[0]), digit * math.sqrt(len(plain) / 3))
+    share, growth = min(max(_FIRST_SHARE * shortfall, digit / 10), 1.0), _LEAST_GROWTH
+    while True:
+        unrounded = _toward(problem, optimum, centre, share, floor)
+        yield grid.nearest(unrounded), level
+        matrix, done = round_with_feedback(unrounded, problem.constraints, level, decimals)
+        if matrix is not None:
+            yield grid.with_total(matrix, level), level
+        if share == 1:
+            break
+        # The variance that rounding uses up grows as the root of the columns done.
+        share = min(share * min(max(growth, max(done, 0.01) ** -0.5), 2), 1.0)
+        growth **= _IMPATIENCE
     # The constraints leave too little room for a margin, or none, so the last digits have to be searched for.
-    shares = np.unique(np.minimum(0.1**decimals * 2.0 ** np.arange(7), 1)).tolist()
-    for least in dict.fromkeys([wanted] * roomy + [floor or 0.0]):
-        for share in sorted({0.0, *shares, 1.0}):
-            matrix = grid.repaired(_toward(problem, optimum, centre, share, floor), least)
-            if grid.accepts(matrix, least):
-                return grid.closer(matrix, least, optimum)
-    limits = "the constraints" + (f" and min_eigenvalue={floor:g}" if floor else "")
-    raise ConvergenceError(
-        f"The problem has a solution, but none with {decimals} decimals was found, and there may be none: "
-        f"{limits} leave very little room. Ask for more decimals, or loosen them.",
-        optimum,
-    )
+    for least in dict.fromkeys([level, floor or 0.0]) if len(plain) <= _LARGEST_SEARCH else ():
+        for share in sorted({0.0, *np.minimum(digit * 2.0 ** np.arange(7), 1).tolist(), 1.0}):
+            yield grid.repaired(_toward(problem, optimum, centre, share, floor), least), least
 
 
 def _centre(problem: Problem, floor: float | None) -> tuple[FloatArray, bool]:
     """Return a matrix well inside the constraints, and whether it has eigenvalues to spare above the floor."""
     to_identity = Problem.distance(problem.constraints, np.eye(problem.constraints.dim), model=problem.model)
     least = floor or 0.0
-    margin = (1 - least) / 2
+    margin = (1 - least) / math.e  # Irrational, so that it is not exactly what round constraints allow.
     while margin > 1e-7:
         if (outcome := solve(to_identity, least + margin, Effort(min(1e-6, margin / 100)))).solved:
             return outcome.matrix, True
@@ -131,7 +156,8 @@ def _toward(problem: Problem, optimum: FloatArray, centre: FloatArray, share: fl
     rest = optimum
     if 0 < share < 0.9:
         target = (problem.target - share * centre) / (1 - share)
-        shifted = replace(problem, target=target, pull=problem.weights * target)
+        weights = None if isinstance(problem.weights, float) else problem.weights
+        shifted = Problem.distance(problem.constraints, target, weights, problem.model)
         if (outcome := solve_weighted(shifted, floor, Effort(min(1e-4, max(share / 100, 1e-10))))).solved:
             rest = outcome.matrix
     return share * centre + (1 - share) * rest

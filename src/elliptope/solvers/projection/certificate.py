@@ -12,6 +12,10 @@ from elliptope.solvers.projection.constraints import Constraints
 from elliptope.solvers.projection.outcome import Proof
 from elliptope.solvers.projection.problem import Problem
 
+BRACKET = 1e-6
+"""A linear objective often has no strictly complementary optimum, and then converges slowly. It counts as solved once
+a valid matrix is proven to be this close to the best, as a share of the largest value that the objective could have."""
+
 
 def check_certificate(constraints: Constraints, cone: Cone, candidate: Array) -> Proof | None:
     """Return a proof, if the symmetric `candidate` shows that no matrix of the cone meets the constraints.
@@ -34,7 +38,7 @@ def check_certificate(constraints: Constraints, cone: Cone, candidate: Array) ->
     ceiling = _largest_product(constraints, proof) + slack(dim) * max(1.0, float(np.abs(proof).sum()))
     if cone.face is not None:
         ceiling -= cone.face.eigenvalue * (float(np.trace(proof)) - 1)
-    return Proof(ceiling, np.abs(proof).sum(axis=0)) if ceiling < cone.floor else None
+    return Proof(ceiling, np.abs(proof).sum(axis=0), proof) if ceiling < cone.floor else None
 
 
 def _largest_product(constraints: Constraints, proof: FloatArray) -> float:
@@ -70,3 +74,9 @@ def duality_gap(problem: Problem, floor: float, matrix: Array, dual: Array, pric
     move = xp.minimum(best, problem.on_device(constraints.high)) - matrix
     complementarity = inner(xp, dual, matrix) - floor * float(xp.linalg.trace(dual))
     return max(inner(xp, move, descent - weights / 2 * move) + complementarity, 0.0)
+
+
+def bracket_width(problem: Problem) -> float:
+    """Return the duality gap within which a linear problem counts as solved."""
+    lengths = np.sqrt(np.diagonal(problem.constraints.low))
+    return BRACKET * float(lengths @ np.abs(problem.pull) @ lengths)

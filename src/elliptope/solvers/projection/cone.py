@@ -3,7 +3,29 @@
 from dataclasses import dataclass
 
 from elliptope.core.linalg.arrays import LinearMap, eigh, meets_floor, transposed
+from elliptope.core.matrices import eigenvalue_noise
+from elliptope.core.types import FloatArray, IntArray
 from elliptope.runtime.devices import Array, Namespace
+
+_CLEARLY_POSITIVE = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class KnownBlock:
+    """Variables whose entries with each other are all known, and the ascending eigenvalues and vectors of those."""
+
+    members: IntArray
+    values: FloatArray
+    vectors: FloatArray
+
+    def is_clear_cut(self, dim: int) -> bool:
+        """Whether no eigenvalue is small without being zero. Otherwise rounding blurs the null space."""
+        return not ((self.values > block_noise(self.values, dim)) & (self.values < _CLEARLY_POSITIVE)).any()
+
+
+def block_noise(values: FloatArray, dim: int) -> float:
+    """Return how far rounding can move the eigenvalues of a known block, in a problem of `dim` variables."""
+    return min(eigenvalue_noise(len(values), values[-1]), eigenvalue_noise(dim, 4.0))
 
 
 @dataclass(frozen=True, eq=False)

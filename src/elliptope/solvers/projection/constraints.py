@@ -54,6 +54,13 @@ class Constraints:
         """The number of pairs that are not fixed."""
         return int(np.count_nonzero(self.low < self.high)) // 2
 
+    @property
+    def has_inequalities(self) -> bool:
+        """Whether a free entry has a bound that the cone, through the diagonal, does not imply."""
+        lengths = np.sqrt(np.diagonal(self.low))
+        reach = lengths * lengths[:, None]
+        return bool(((self.low < self.high) & ((self.high < reach) | (self.low > -reach))).any())
+
     def is_plain(self) -> bool:
         """Whether only the diagonal is constrained."""
         untouched = np.count_nonzero(self.low == -1) + np.count_nonzero(self.high == 1)
@@ -98,7 +105,10 @@ def read_constraints(
         sources.append(source)
     np.fill_diagonal(low, 1)
     np.fill_diagonal(high, 1)
-    total = _read_total(dim, adjacency, min_edge_mean, average)
+    total = None
+    if min_edge_mean is not None or average is not None:
+        counts = 1 - np.eye(dim) if adjacency is None else adjacency.astype(np.float64)
+        total = read_total(dim, counts, min_edge_mean, average)
     return Constraints(low, high, total, labels, tuple(sources))
 
 
@@ -147,14 +157,13 @@ def in_words(sources: Sequence[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _read_total(dim: int, adjacency: BoolArray | None, min_edge_mean: Any, average: Any) -> Total | None:
-    """Return the two means as one constraint. Entries off the graph are zero, so both bound the same sum."""
-    if min_edge_mean is None and average is None:
-        return None
-    pairs = dim * (dim - 1)
-    edges = pairs if adjacency is None else int(np.count_nonzero(adjacency))
+def read_total(dim: int, counts: FloatArray, min_edge_mean: Any, average: Any) -> Total | None:
+    """Return the two means as one constraint. Entries off the graph are zero, so both bound the same sum.
+
+    `counts` is 1 on each edge, as a matrix or as a list of one triangle.
+    """
+    pairs, edges = dim * (dim - 1), int(np.count_nonzero(counts)) * (2 if counts.ndim == 1 else 1)
     least = -math.inf if min_edge_mean is None else as_real(min_edge_mean, "min_edge_mean")
-    counts = 1 - np.eye(dim) if adjacency is None else adjacency.astype(np.float64)
     if average is None:
         if edges == 0 or least <= -1:  # Nothing to bound.
             return None

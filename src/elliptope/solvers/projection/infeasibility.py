@@ -9,8 +9,7 @@ from elliptope.core.labels import listing
 from elliptope.core.types import IntArray
 from elliptope.solvers.conflicts import thin_out
 from elliptope.solvers.projection.constraints import Constraints, Total, in_words
-from elliptope.solvers.projection.outcome import Outcome, Proof
-from elliptope.solvers.projection.plan import Effort
+from elliptope.solvers.projection.outcome import Effort, Outcome, Proof
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve
 

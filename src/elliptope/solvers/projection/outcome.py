@@ -11,6 +11,18 @@ from elliptope.solvers.projection.cone import Cone
 from elliptope.solvers.projection.problem import Problem
 
 Status: TypeAlias = Literal["solved", "stalled", "infeasible"]
+Family: TypeAlias = Literal["newton", "projections"]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How exactly, by which methods and for how long to solve."""
+
+    tol: float = 1e-8
+    family: Family = "newton"
+    max_iterations: int | None = None
+    enough: float = 0.0
+    """A residual at which a valid matrix will do, for a caller who lowers `tol` only to narrow the margin."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +36,8 @@ class Task:
     tol: float
     budget: int
     advance: Callable[[int], None] = lambda steps: None
+    leaves_high_prices: bool = False
+    """Stall as soon as a total proves to be near its limit, since a method for that comes next."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +47,8 @@ class Proof:
     ceiling: float
     involvement: FloatArray
     """Ranks the variables by their part in the proof."""
+    matrix: FloatArray | None = None
+    """The semidefinite matrix behind it, if an iteration found it."""
 
 
 @dataclass(frozen=True)

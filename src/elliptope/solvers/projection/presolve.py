@@ -7,7 +7,7 @@ import numpy as np
 
 from elliptope.core.matrices import eigenvalue_noise
 from elliptope.graphs.elimination import cliques
-from elliptope.solvers.projection.cone import Face
+from elliptope.solvers.projection.cone import Face, KnownBlock, block_noise
 from elliptope.solvers.projection.constraints import Constraints
 from elliptope.solvers.projection.outcome import Outcome, Proof
 from elliptope.solvers.projection.problem import Problem
@@ -68,32 +68,36 @@ def _merged(problem: Problem, twins: Twins) -> Problem:
     return Problem(Constraints(*twins.bounds(old.low, old.high), total), target, weights, pull, problem.model)
 
 
-def find_face(constraints: Constraints, floor: float) -> Face | Proof | None:
+def known_blocks(constraints: Constraints) -> list[KnownBlock]:
+    """Return fully known blocks other than the identity: all the maximal ones, if the known pattern is chordal."""
+    known = constraints.low == constraints.high
+    if np.count_nonzero(known & (constraints.low != 0)) == constraints.dim:
+        return []
+    return [KnownBlock(block, *np.linalg.eigh(constraints.low[np.ix_(block, block)])) for block in cliques(known)]
+
+
+def find_face(constraints: Constraints, blocks: list[KnownBlock], floor: float) -> Face | Proof | None:
     """Return the null space that ``C - floor I`` must have, or None if no known block is singular.
 
     A null vector of a known block is a null vector of the whole matrix. A known block with an
     eigenvalue below `floor` gives a proof instead.
     """
-    dim, known = constraints.dim, constraints.low == constraints.high
-    total = constraints.total
+    dim, total = constraints.dim, constraints.total
     # The least average makes all entries sum to p times the floor, so the ones are a null vector too.
     least_average = total is not None and abs(total.high + dim * (1 - floor)) <= eigenvalue_noise(dim, dim)
     least_average = least_average and total is not None and bool((total.counts + np.eye(dim) == 1).all())
-    has_values = np.count_nonzero(known & (constraints.low != 0)) > dim
-    if not (has_values or least_average):
+    blocks = [block for block in blocks if block.values[0] < floor + block_noise(block.values, dim)]
+    if not (blocks or least_average):
         return None
     null = np.full((dim, dim), least_average / dim)
-    for block in cliques(known) if has_values else ():
-        values, vectors = np.linalg.eigh(constraints.low[np.ix_(block, block)])
-        noise = min(eigenvalue_noise(len(block), values[-1]), eigenvalue_noise(dim, 4.0))
-        if values[0] < floor - noise:
+    for block in blocks:
+        noise = block_noise(block.values, dim)
+        if block.values[0] < floor - noise:
             involvement = np.zeros(dim)
-            involvement[block] = np.abs(vectors[:, 0]) + 1e-9
-            return Proof(float(values[0]), involvement)
-        singular = vectors[:, values < floor + noise]
-        null[np.ix_(block, block)] += singular @ singular.T
-    if not null.any():
-        return None
+            involvement[block.members] = np.abs(block.vectors[:, 0]) + 1e-9
+            return Proof(float(block.values[0]), involvement)
+        singular = block.vectors[:, block.values < floor + noise]
+        null[np.ix_(block.members, block.members)] += singular @ singular.T
     values, vectors = np.linalg.eigh(null)
     if values[0] >= 1e-10:
         return Proof(floor - eigenvalue_noise(dim, 1.0), np.diagonal(null))

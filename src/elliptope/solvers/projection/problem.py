@@ -42,6 +42,10 @@ class Problem:
         return cls(constraints, np.sign(gain), 0.0, gain / (np.abs(gain).max() or 1.0))
 
     @property
+    def is_linear(self) -> bool:
+        return not np.any(self.weights)
+
+    @property
     def xp(self) -> Namespace:
         return namespace_of(self.model)
 

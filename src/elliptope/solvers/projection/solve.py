@@ -11,12 +11,13 @@ from elliptope.core.types import FloatArray
 from elliptope.runtime.devices import to_numpy
 from elliptope.runtime.progress import progress
 from elliptope.runtime.threads import serial_blas, stop_if_cancelled
-from elliptope.solvers.projection.cone import Cone, Face
+from elliptope.solvers.projection.certificate import bracket_width, duality_gap
+from elliptope.solvers.projection.cone import Cone
 from elliptope.solvers.projection.constraints import Constraints
 from elliptope.solvers.projection.methods.splitting import solve_by_splitting
-from elliptope.solvers.projection.outcome import Attempt, Outcome, Proof, Task
-from elliptope.solvers.projection.plan import DEFAULT_FLOOR, Effort, plan
-from elliptope.solvers.projection.presolve import find_face, solve_reduced
+from elliptope.solvers.projection.outcome import Attempt, Effort, Outcome, Proof, Task
+from elliptope.solvers.projection.plan import DEFAULT_FLOOR, Plan
+from elliptope.solvers.projection.presolve import find_face, known_blocks, solve_reduced
 from elliptope.solvers.projection.problem import Problem
 
 _USUAL = Effort()
@@ -65,11 +66,16 @@ def _solve_directly(problem: Problem, floor: float | None, effort: Effort) -> Ou
         return outcome
     if wanted == 1 and (outcome := _entrywise_optimum(replace(problem, target=np.eye(len(problem.target))), 1.0)):
         return replace(outcome, dual=None)  # Only the identity meets this floor.
-    if isinstance(face := find_face(problem.constraints, floor or 0.0), Proof):
+    blocks = known_blocks(problem.constraints)
+    if isinstance(face := find_face(problem.constraints, blocks, floor or 0.0), Proof):
         return Outcome.refuted(face)
     if problem.constraints.free_entries == 0:  # The search for a face has checked the only candidate.
         return Outcome("solved", problem.constraints.low.copy(), dual=None if face else np.zeros_like(problem.target))
-    outcome = _follow_plan(problem, face, floor, effort)
+
+    def solve_simpler(simpler: Problem, floor: float, tol: float) -> Outcome:
+        return solve(simpler, floor, replace(effort, tol=tol, enough=effort.tol))
+
+    outcome = _follow(Plan(problem, blocks, face, floor, effort, solve_simpler))
     if outcome.proof:
         return outcome
     matrix = np.minimum(np.maximum(to_numpy(outcome.matrix), -1.0), 1.0)
@@ -80,26 +86,39 @@ def _solve_directly(problem: Problem, floor: float | None, effort: Effort) -> Ou
     return replace(outcome, matrix=matrix, dual=None if face else to_numpy(outcome.dual))
 
 
-def _follow_plan(problem: Problem, face: Face | None, floor: float | None, effort: Effort) -> Outcome:
+def _follow(plan: Plan) -> Outcome:
     attempts: list[Attempt] = []
-    ceiling, left = np.inf, effort.max_iterations or np.inf
-    with _steps(problem.constraints.dim) as advance:
-        for step in plan(problem, face, floor, effort, attempts):
+    ceiling, left = np.inf, plan.effort.max_iterations or np.inf
+    with _steps(plan.dim) as advance:
+        for step in plan.steps(attempts):
             if step.task.cone.floor > ceiling:
                 continue
             outcome = step.method(replace(step.task, budget=int(min(step.task.budget, left)), advance=advance))
+            outcome = _accepted(outcome, step.task, plan.effort.enough)
             attempts.append(Attempt(step.name, outcome.status, outcome.iterations, outcome.residual, step.task.floor))
             left -= outcome.iterations
-            if outcome.proof and (ceiling := outcome.proof.ceiling) >= (floor or 0.0):
-                outcome = Outcome("stalled", problem.target, outcome.residual)  # A lower floor may still do.
+            if outcome.proof and (ceiling := outcome.proof.ceiling) >= plan.least:
+                outcome = Outcome("stalled", plan.problem.target, outcome.residual)  # A lower floor may still do.
             if outcome.status != "stalled":
                 break
             if left <= 0:
                 outcome = replace(
-                    outcome, remedy=outcome.remedy or f"Raise max_iterations from {effort.max_iterations}."
+                    outcome, remedy=outcome.remedy or f"Raise max_iterations from {plan.effort.max_iterations}."
                 )
                 break
     return replace(outcome, attempts=tuple(attempts))
+
+
+def _accepted(outcome: Outcome, task: Task, enough: float) -> Outcome:
+    """Count a stall on a valid matrix as solved if it is close `enough`, or brackets a linear problem's optimum."""
+    problem = task.problem
+    if outcome.status != "stalled" or outcome.dual is None or problem.constraints.total:
+        return outcome
+    gap = duality_gap(problem, task.floor, outcome.matrix, outcome.dual, 0.0)
+    margin_cost = (task.cone.floor - task.floor) * float(np.trace(outcome.dual))  # A solved one pays this too.
+    close = outcome.residual <= enough or (problem.is_linear and gap - margin_cost <= bracket_width(problem))
+    valid = close and meets_floor(np, outcome.matrix, task.floor)
+    return replace(outcome, status="solved", duality_gap=gap) if valid else outcome
 
 
 def _entrywise_optimum(problem: Problem, floor: float) -> Outcome | None:

@@ -1,8 +1,8 @@
 """A primal-dual interior-point method, for the small problems on which the splitting stalls.
 
-Its steps are direct solves with one unknown per free entry. That makes them slow, but blind to bad
-scaling and to how thin the feasible set is. It uses the scaling of Nesterov and Todd and Mehrotra's
-corrector, and runs on NumPy.
+Its steps are direct solves with one unknown per free entry or, if that is fewer, per known entry. That makes them
+slow, but blind to bad scaling and to how thin the feasible set is. It uses the scaling of Nesterov and Todd and
+Mehrotra's corrector, and runs on NumPy.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from elliptope.runtime.memory import require_memory
 from elliptope.runtime.threads import serial_blas
 from elliptope.solvers.newton_matrix import factorise
 from elliptope.solvers.projection.certificate import check_certificate
-from elliptope.solvers.projection.cone import Cone
+from elliptope.solvers.projection.cone import Cone, Face
 from elliptope.solvers.projection.outcome import Outcome, Task
 from elliptope.solvers.projection.problem import Problem
 
@@ -26,15 +26,25 @@ _POLISH = 1e-6
 """An error of `tol` in the objective leaves more in the matrix. So steps go on while they help, to this share of it."""
 _THREADED_FROM = 3000
 """Free entries. On fewer, the BLAS threads of NumPy and SciPy mostly spin against each other."""
+_PATIENCE = 8
+"""Steps without progress near the end, after which rounding error has taken over."""
 _STEP_SHARE = 0.95
 """Of the way to the boundary."""
 
 
+def unknowns(problem: Problem, face: Face | None) -> int:
+    """Return the size of the linear systems."""
+    constraints, free = problem.constraints, problem.constraints.free_entries
+    known = constraints.dim * (constraints.dim + 1) // 2 - free
+    plain = known < free and face is None and constraints.total is None and problem.is_linear
+    return known if plain and not constraints.has_inequalities else free
+
+
 def solve_by_interior_points(task: Task) -> Outcome:
     """Return a matrix of the cone. The task holds NumPy arrays."""
-    free = task.problem.constraints.free_entries
-    require_memory(8 * free**2, "Solving this ill-conditioned problem", "Loosen the constraints.")
-    with serial_blas if free < _THREADED_FROM else contextlib.nullcontext():
+    size = unknowns(task.problem, task.cone.face)
+    require_memory(8 * size**2, "Solving this ill-conditioned problem", "Loosen the constraints.")
+    with serial_blas if size < _THREADED_FROM else contextlib.nullcontext():
         return _with_either_total(task)
 
 
@@ -54,7 +64,8 @@ def _with_either_total(task: Task) -> Outcome:
 def _solve(task: Task) -> tuple[Outcome, bool]:
     """Solve with the total at its lower end. Also return whether the equalities push the total up."""
     constraints, tol = task.problem.constraints, task.tol
-    method, best, idle = _Method(task.problem, task.cone), Outcome("stalled", residual=math.inf), 0
+    kind = _Method if unknowns(task.problem, task.cone.face) == constraints.free_entries else _ThroughKnownEntries
+    method, best, idle = kind(task.problem, task.cone), Outcome("stalled", residual=math.inf), 0
     for iteration in range(task.budget + 1):
         matrix, dual, error, gap = method.assess()
         idle += 1
@@ -63,7 +74,9 @@ def _solve(task: Task) -> tuple[Outcome, bool]:
                 return Outcome.refuted(proof, iteration), False
         elif error < best.residual:
             best, idle = Outcome("solved", matrix, error, iteration, dual, gap), 0
-        if best.residual <= tol and (best.residual < _POLISH * tol or idle > 2):
+        # A linear objective's value is all that counts, and its matrix need not converge.
+        polished = best.residual < _POLISH * tol or task.problem.is_linear
+        if (best.residual <= tol and (polished or idle > 2)) or (best.residual < math.sqrt(tol) and idle > _PATIENCE):
             break
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
@@ -73,7 +86,8 @@ def _solve(task: Task) -> tuple[Outcome, bool]:
         task.advance(1)
     # Heavy weights can make a gap look small that is as large as all that the light entries add.
     if best.residual > tol or (best.duality_gap > 1e-2 and method.weights.max(initial=0) > 1e7):
-        return Outcome("stalled", matrix, best.residual if best.solved else error, iteration), False
+        last = best if best.solved else Outcome("stalled", matrix, error)
+        return replace(last, status="stalled", iterations=iteration), False
     total = constraints.total
     return best, total is not None and float(method.prices @ method.rows @ total.counts[method.free]) >= 0
 
@@ -102,7 +116,9 @@ class _Method:
         low, high = constraints.low[self.free], constraints.high[self.free]
         scale = max(1.0, float(np.abs(self.pull).max(initial=0)), float(self.weights.max(initial=0)))
         self.entries, self.prices = (low + high) / 2, np.zeros(len(self.rhs))
-        self.room = np.stack([(high - low) / 2] * 2)
+        # The cone implies the bounds ±1, and leaving them out saves steps.
+        self.sides = np.array([1.0, -1.0] if constraints.has_inequalities else [])
+        self.room = np.outer(np.abs(self.sides), (high - low) / 2)
         self.bound_duals = scale / self.room
         self.values = np.full(self.basis.shape[1], math.sqrt(scale * dim))
         self.scaling = np.eye(len(self.values)) * (dim / scale) ** 0.25
@@ -137,22 +153,28 @@ class _Method:
     def assess(self) -> tuple[FloatArray, FloatArray, float, float]:
         """Update the residuals, and return the matrix, its multiplier, the relative error and the duality gap."""
         low, high = self.constraints.low, self.constraints.high
-        matrix = np.clip(self._matrix(self.entries, low), low, high)
+        matrix = self._matrix(self.entries, low)
         self.outer = self.inverse @ self.basis.T
         dual = symmetric_part((self.outer.T * self.values) @ self.outer)
         inside = self.basis.T @ matrix @ self.basis - self.floor * np.eye(len(self.values))
         self.outside = inside - (self.scaling * self.values) @ self.scaling.T
-        forces = dual[self.free] + self.bound_duals[0] - self.bound_duals[1] + self.prices @ self.rows
+        forces = dual[self.free] + self.sides @ self.bound_duals + self.prices @ self.rows
         self.imbalance = self.weights * self.entries - self.pull - forces
         gap = float(self.values @ self.values + 2 * np.vdot(self.room, self.bound_duals))
-        size = 1 + float(self.weights @ (self.entries - self.target) ** 2)
+        size = 1 + float(
+            self.weights @ (self.entries - self.target) ** 2 if self.weights.any() else np.abs(self.pull).sum()
+        )
         force = 1 + max(np.abs(self.pull).max(initial=0), np.abs(dual).max())
-        return matrix, dual, max(gap / size, float(np.abs(self.imbalance).max(initial=0) / force)), gap
+        return (
+            np.clip(matrix, low, high),
+            dual,
+            max(gap / size, float(np.abs(self.imbalance).max(initial=0) / force)),
+            gap,
+        )
 
     def step(self) -> None:
         """Take one predictor-corrector step."""
-        curvatures, values = self.weights + (self.bound_duals / self.room).sum(axis=0), self.values
-        solve = factorise(self.outer.T @ self.outer, self.free, curvatures)
+        solve, values = self._factorise(), self.values
         products, count = self.room * self.bound_duals, len(values) + 2 * self.room.size
         mean = (values @ values + 2 * products.sum()) / count
         predictor = self._direction(solve, -np.diag(values**2), -products)
@@ -160,11 +182,11 @@ class _Method:
         direction = self._direction(
             solve,
             np.diag(centring - values**2) - symmetric_part(predictor.primal @ predictor.dual),
-            centring - products - _both_sides(predictor.entries) * predictor.bound_duals,
+            centring - products - np.outer(self.sides, predictor.entries) * predictor.bound_duals,
         )
         length = min(1.0, _STEP_SHARE * self._longest(direction))
         self.entries = self.entries + length * direction.entries
-        self.room = self.room + length * _both_sides(direction.entries)
+        self.room = self.room + length * np.outer(self.sides, direction.entries)
         self.bound_duals = self.bound_duals + length * direction.bound_duals
         self.prices = self.prices + length * direction.prices
         primal, dual = (
@@ -174,6 +196,11 @@ class _Method:
         self.scaling = self.scaling @ primal @ right.T / np.sqrt(self.values)
         self.inverse = (left / np.sqrt(self.values)).T @ dual.T @ self.inverse
 
+    def _factorise(self) -> Callable[[FloatArray], FloatArray]:
+        return factorise(
+            self.outer.T @ self.outer, self.free, self.weights + (self.bound_duals / self.room).sum(axis=0)
+        )
+
     def _direction(
         self, solve: Callable[[FloatArray], FloatArray], cone_goal: FloatArray, bound_goal: FloatArray
     ) -> _Direction:
@@ -182,25 +209,43 @@ class _Method:
         entries, prices, spread = np.zeros_like(self.entries), np.zeros_like(self.prices), solve(self.rows.T)
         primal = symmetric_part(self.inverse @ self.outside @ self.inverse.T)
         for _ in range(3):  # The later rounds refine the first.
-            bound_duals = (bound_goal - self.bound_duals * _both_sides(entries)) / self.room
-            forces = (self.outer.T @ (both - primal) @ self.outer)[self.free] + bound_duals[0] - bound_duals[1]
+            bound_duals = (bound_goal - self.bound_duals * np.outer(self.sides, entries)) / self.room
+            forces = (self.outer.T @ (both - primal) @ self.outer)[self.free] + self.sides @ bound_duals
             change = solve(forces + prices @ self.rows - self.weights * entries - self.imbalance)
             price = np.linalg.solve(self.rows @ spread, self.rhs - self.rows @ (self.entries + entries + change))
             change += spread @ price
             entries, prices = entries + change, prices + price
             primal = primal + symmetric_part(self.outer @ self._matrix(change) @ self.outer.T)
-        bound_duals = (bound_goal - self.bound_duals * _both_sides(entries)) / self.room
+        bound_duals = (bound_goal - self.bound_duals * np.outer(self.sides, entries)) / self.room
         return _Direction(entries, prices, bound_duals, primal, both - primal)
 
     def _longest(self, direction: _Direction) -> float:
         """Return the step length at which the first constraint or multiplier reaches its boundary."""
         scale = np.sqrt(np.outer(self.values, self.values))
         rates = [np.linalg.eigvalsh(move / scale)[0] for move in (direction.primal, direction.dual)]
-        rates.append((_both_sides(direction.entries) / self.room).min(initial=0))
+        rates.append((np.outer(self.sides, direction.entries) / self.room).min(initial=0))
         rates.append((direction.bound_duals / self.bound_duals).min(initial=0))
         return 1 / max(-float(min(rates)), 1e-3)
 
 
-def _both_sides(change: FloatArray) -> FloatArray:
-    """Return how a change of the entries changes their room to the lower and to the upper bounds."""
-    return np.stack([change, -change])
+class _ThroughKnownEntries(_Method):
+    """For a linear objective with no inequality: solve for the multipliers of the known entries, which are fewer."""
+
+    def __init__(self, problem: Problem, cone: Cone) -> None:
+        super().__init__(problem, cone)
+        self.known = np.nonzero(np.triu(problem.constraints.low == problem.constraints.high))
+
+    def _factorise(self) -> Callable[[FloatArray], FloatArray]:
+        return factorise(self.scaling @ self.scaling.T, self.known)
+
+    def _direction(
+        self, solve: Callable[[FloatArray], FloatArray], cone_goal: FloatArray, bound_goal: FloatArray
+    ) -> _Direction:
+        both, scaling = 2 * cone_goal / np.add.outer(self.values, self.values), self.scaling
+        dual = symmetric_part(scaling.T @ self._matrix(self.imbalance) @ scaling)
+        for _ in range(2):  # The second round refines the first.
+            half = np.zeros_like(both)
+            half[self.known] = solve((scaling @ (both - dual) @ scaling.T - self.outside)[self.known])
+            dual = dual + 2 * symmetric_part(scaling.T @ half @ scaling)
+        entries = (scaling @ (both - dual) @ scaling.T - self.outside)[self.free]
+        return _Direction(entries, self.prices, self.bound_duals, both - dual, dual)

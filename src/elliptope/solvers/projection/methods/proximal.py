@@ -21,11 +21,7 @@ class Objective:
         self.free = move(free.astype(np.float64))
         self.fixed = move(np.where(free, 0.0, constraints.low))
         self.counts: Array = None if self.total is None else move(self.total.counts)
-        # The cone itself bounds each entry by the diagonal, so only tighter bounds are worth enforcing.
-        lengths = np.sqrt(np.diagonal(constraints.low))
-        reach = lengths * lengths[:, None]
-        boxed = (free & ((constraints.high < reach) | (constraints.low > -reach))).any()
-        self.box = (move(constraints.low), move(constraints.high)) if boxed else None
+        self.box = (move(constraints.low), move(constraints.high)) if constraints.has_inequalities else None
 
 
 @dataclass(frozen=True, eq=False)

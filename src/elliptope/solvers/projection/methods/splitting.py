@@ -7,147 +7,153 @@ and Zhang, 2018). If the problem is infeasible, -F tends to a proof of that.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
-import numpy as np
-
-from elliptope.core.linalg.arrays import norm, symmetric_part
+from elliptope.core.linalg.arrays import norm
 from elliptope.core.linalg.krylov import ShiftedGmres
-from elliptope.runtime.devices import Array
-from elliptope.solvers.projection.certificate import check_certificate, duality_gap
-from elliptope.solvers.projection.cone import Cone, Eigensystem, Projection
-from elliptope.solvers.projection.methods.proximal import Objective, ProximalStep
+from elliptope.runtime.devices import Array, Namespace
+from elliptope.solvers.projection.methods.sides import Bracketing, Iterate, Sides, Split
 from elliptope.solvers.projection.outcome import Outcome, Task
-from elliptope.solvers.projection.problem import Problem
 
 _ROUGH = 3e-6
 """Single precision serves while the mismatch is expected to stay above this, relative to the point."""
-_PATIENCE = 150
+_EASY_STEPS = 10
+"""Most problems end within these steps. Any other has many kinks close together, so that cheap steps do better."""
+_PATIENCE = 400
 """Iterations to wait for the mismatch to halve."""
-_ROUGH_STEPS = 10
-"""A run that needs more is hard, and the error of single precision may be the cause."""
 _GRADIENT_SLACK = 30
 """The gradient may be off by this many times `tol`. It decides only the last digits, and never validity."""
 _SLOW = 0.7
 """A step that keeps this share of the mismatch hints at infeasibility, which then pays for a search for a proof."""
-_LOOSEST_SOLVE, _TIGHTEST_SOLVE = 0.18, 2e-5
-"""Accuracies of the Newton system: what took the least time in all, and what GMRES reaches in single precision."""
+_LOOSEST_SOLVE, _HARD_SOLVE, _TIGHTEST_SOLVE = 0.18, 0.1, 2e-5
+"""Accuracies of the Newton system. The first two took the least time, and the last is what single precision gives."""
+_BASIS = 26
+"""Vectors of GMRES. More do not pay for their orthogonalisation, and these fit within 40 matrices of memory."""
 _FIRST_CAUTION, _RELIEF, _BACK_OFF = 0.2, 5, 4
 """The damping over the relative mismatch; its divisor after a good step; and its factor after a bad one."""
-_TOLERATED_RISE = 1.5
-"""A step may raise the mismatch by this factor, since crossing a kink of the projection often does."""
+_EASY_RISE, _HARD_RISE = 1.5, 4.0
+"""Crossing a kink raises the mismatch. An early step may raise it by the first factor, and a window by the second."""
+_WINDOW = 0.25
+"""The penalty is revised after each early step. Later it is judged over this share of the run, as one step is noisy."""
+_EASY_EAGERNESS, _HARD_EAGERNESS = 0.5, 0.8
+"""How much of the change that a step or a window calls for is made, on a logarithmic scale."""
 _BALANCE, _DEAD_BAND = 1.4, 1.33
 """The ratio of the matrix's move to the normal's that took fewest steps, and a change too small to be worth making."""
-_SHORTEST_BASIS, _LONGEST_BASIS, _BASIS_ENTRIES = 26, 200, 2**22
-"""Limits of GMRES. The first keeps a large problem within 40 matrices of memory, and the last is for the cache."""
-
-
-class _Iterate:
-    """A split point, the proximal step from it, and their mismatch."""
-
-    def __init__(self, projection: Projection, step: ProximalStep) -> None:
-        self.projection, self.step = projection, step
-        self.stepped = step(projection.matrix + projection.push)
-        self.mismatch = self.stepped.matrix - projection.matrix
-        self.residual = norm(step.objective.xp, self.mismatch)
-
-    def at(self, point: Array, *, rough: bool) -> "_Iterate":
-        return _Iterate(Eigensystem.of(self.projection.eigensystem.cone, point, rough=rough).split(point), self.step)
-
-    def rebalanced(self, previous: "_Iterate", eagerness: float, least: float, most: float) -> "_Iterate":
-        """Change the penalty so that the matrix and the normal move alike, which is what conditions J."""
-        xp, now, before = self.step.objective.xp, self.projection, previous.projection
-        ratio = (norm(xp, now.push - before.push) + 1e-300) / (norm(xp, now.matrix - before.matrix) + 1e-300)
-        factor = min(max(_BALANCE * ratio, 0.01), 100) ** eagerness
-        factor = max(min(factor, max(most, 0.1)), min(least, 2.0))
-        penalty = factor * self.step.penalty
-        if 1 / _DEAD_BAND < factor < _DEAD_BAND or not 1e-4 < penalty < 1e15:
-            return self
-        return _Iterate(now.rescaled(1 / factor), ProximalStep(self.step.objective, penalty))
+_MISMATCH_NOISE = 3e-15
+"""The rounding error of the mismatch, relative to the point."""
 
 
 def solve_by_splitting(task: Task) -> Outcome:
     """Return a matrix within `tol` of the cone. A stack is solved as one problem, and gets no certificate."""
-    problem, cone, floor, tol = task.problem, task.cone, task.floor, task.tol
-    xp, stacked = cone.xp, problem.pull.ndim > 2
-    now, rough = _start(problem, cone), True
+    return reconcile(Sides(task))
+
+
+def solve_to_a_bracket(task: Task) -> Outcome:
+    """Split a linear problem, and accept a proven bracket if it converges slowly."""
+    return reconcile(Bracketing(task))
+
+
+def reconcile(sides: Sides) -> Outcome:
+    """Move the point until the two sides agree."""
+    task = sides.task
+    xp, tol, now, rough = task.cone.xp, task.tol, sides.start(), True
     size = norm(xp, now.projection.matrix)
     caution, best, best_iteration, previous_residual = _FIRST_CAUTION, math.inf, 0, math.inf
+    anchor, opened, lowest = (now.projection.matrix, now.projection.push), 0, math.inf  # The window's start.
     for iteration in range(task.budget + 1):
         # The mismatch times the penalty is the error in the gradient, so a large penalty needs a smaller one.
         normal = norm(xp, now.projection.push)
         gradient_goal = _GRADIENT_SLACK * tol + 1e-12 * normal * now.step.penalty
         goal = min(tol, gradient_goal / now.step.penalty)
         if now.residual <= goal and not rough:
-            if cone.vouches_for(now.stepped.matrix, floor):
-                return _solution(problem, floor, now, now.residual * tol / goal, iteration)
+            if outcome := sides.solution(now, now.residual * tol / goal, iteration):
+                return outcome
             tol = goal = now.residual / 100
+        if outcome := sides.early_outcome(now, iteration):
+            return outcome
         if now.residual < best / 2:
             best, best_iteration = now.residual, iteration
         if iteration in (task.budget, best_iteration + _PATIENCE):
             break
-        if iteration > 2 and now.residual > _SLOW * previous_residual and not stacked:
-            for candidate in (now.projection.push, -now.mismatch):
-                if proof := check_certificate(problem.constraints, cone, candidate):
-                    return Outcome.refuted(proof, iteration)
-        previous_residual, relative = now.residual, now.residual / size
+        if iteration > 2 and now.residual > _SLOW * previous_residual and (proof := sides.refutation(now)):
+            return Outcome.refuted(proof, iteration)
+        kept, previous_residual = now.residual / (previous_residual + 1e-300), now.residual
+        relative, easy = now.residual / size, iteration < _EASY_STEPS
         # Solve no more exactly than the linear model holds, the goal needs, or the precision allows.
         enough = max(0.55 * goal, rough * _ROUGH * size / 3) / (now.residual + 1e-300)
         rtol = max(min(_LOOSEST_SOLVE, 10 * relative), enough, _TIGHTEST_SOLVE)
-        rough = rough and iteration < _ROUGH_STEPS and relative * rtol > _ROUGH and now.residual * rtol > goal
-        following, caution = _newton_step(now, relative, caution, rtol, rough, _krylov_limit(now.mismatch, iteration))
-        if following.residual > 1e3 * goal or (following.residual > goal and iteration > best_iteration + 1):
-            # Rounding error buries the goal if the normal is huge, and the gradient if the penalty is.
-            limits = 3e-15 * normal / max(tol, 1e-10), gradient_goal / (3e-15 * size * now.step.penalty)
-            following = following.rebalanced(now, 0.5 if iteration < 40 else 0.25, *limits)
+        rtol = rtol if easy else max(rtol, min(kept**2, _HARD_SOLVE))  # Eisenstat and Walker's (1996) second choice.
+        rough = rough and easy and relative * rtol > _ROUGH and now.residual * rtol > goal
+        lowest = min(lowest, now.residual)
+        ceiling = _EASY_RISE * now.residual if easy else max(now.residual, _HARD_RISE * lowest)
+        project = partial(sides.project, penalty=now.step.penalty, rough=rough)
+        following, caution = newton_step(xp, project, now, relative, caution, rtol, ceiling)
+        if easy or iteration >= (1 + _WINDOW) * opened:
+            if following.residual > 1e3 * goal or (following.residual > goal and iteration > best_iteration + 1):
+                # Rounding error buries the goal if the normal is huge, and the gradient if the penalty is.
+                least = _MISMATCH_NOISE * normal / max(tol, 1e-10)
+                most = gradient_goal / (_MISMATCH_NOISE * size * now.step.penalty)
+                eagerness = _EASY_EAGERNESS if easy else _HARD_EAGERNESS
+                following = _rebalanced(sides, following, anchor, eagerness, least, most)
+            anchor, opened, lowest = (following.projection.matrix, following.projection.push), iteration, math.inf
         now = following
         del following
         task.advance(1)
-    return Outcome("stalled", now.stepped.matrix, now.residual, iteration)
+    return Outcome("stalled", sides.matrix(now), now.residual, iteration)
 
 
-def _start(problem: Problem, cone: Cone) -> _Iterate:
-    """Project the target under all but the cone, and guess the penalty."""
-    objective, weights = Objective(problem), problem.weights
-    typical = 1.0 if isinstance(weights, float) else math.exp(np.log(np.maximum(weights, 1.0)).mean())
-    share_free = float(cone.xp.mean(objective.free))
-    penalty = typical * min(1.5 / (share_free + 1e-9), 10.0)
-    point = ProximalStep(objective, 1e-3 if np.any(weights) else 1.0)(problem.on_device(problem.target)).matrix
-    projection = Eigensystem.of(cone, point, rough=True).split(point)
-    return _Iterate(projection.rescaled(typical / penalty), ProximalStep(objective, penalty))
+def _rebalanced(
+    sides: Sides, now: Iterate, anchor: tuple[Array, Array], eagerness: float, least: float, most: float
+) -> Iterate:
+    """Change the penalty so that the matrix and the normal move alike, which is what conditions J."""
+    xp, new = sides.task.cone.xp, now.projection
+    ratio = (norm(xp, new.push - anchor[1]) + 1e-300) / (norm(xp, new.matrix - anchor[0]) + 1e-300)
+    factor = min(max(_BALANCE * ratio, 0.01), 100) ** eagerness
+    factor = max(min(factor, max(most, 0.1)), min(least, 2.0), sides.least_change)
+    penalty = factor * now.step.penalty
+    if 1 / _DEAD_BAND < factor < _DEAD_BAND or not 1e-4 < penalty < 1e15:
+        return now
+    return Iterate(xp, new.rescaled(1 / factor), sides.step(penalty))
 
 
-def _krylov_limit(mismatch: Array, iteration: int) -> int:
-    """Allow longer bases as a problem proves hard."""
-    return max(_SHORTEST_BASIS, min(5 * iteration, _LONGEST_BASIS, _BASIS_ENTRIES // math.prod(mismatch.shape)))
+def newton_step(
+    xp: Namespace,
+    project: Callable[[Array], Split],
+    now: Iterate,
+    relative: float,
+    caution: float,
+    rtol: float,
+    ceiling: float,
+) -> tuple[Iterate, float]:
+    """Return the next iterate, and the next ratio of the damping to the `relative` mismatch.
 
-
-def _newton_step(
-    now: _Iterate, relative: float, caution: float, rtol: float, rough: bool, limit: int
-) -> tuple[_Iterate, float]:
-    """Return the next iterate, and the next ratio of the damping to the relative residual."""
-    xp, residual = now.step.objective.xp, now.residual
+    The step is damped further until its mismatch is below `ceiling`. The last resort is a plain step Z + F.
+    """
+    residual = now.residual
     point = now.projection.matrix - now.projection.push
+
+    def moved(move: Array) -> Iterate:
+        return Iterate(xp, project(point + move), now.step)
+
     if residual > 0:
         sign, reflect_cone = now.projection.reflection()
         reflect_step = now.step.reflection(now.stepped, sign)
         damping = max(caution * relative, 1e-8)
         # 2J is the identity minus the product of the two reflections.
         direction = xp.astype(now.mismatch / residual, xp.float32)
-        space = ShiftedGmres(xp, lambda v: reflect_step(reflect_cone(v)), direction, 1 + 2 * damping, rtol, limit)
+        space = ShiftedGmres(xp, lambda v: reflect_step(reflect_cone(v)), direction, 1 + 2 * damping, rtol, _BASIS)
         for attempt in range(3):
             move = xp.astype(space.solution(1 + 2 * damping), xp.float64)
             move = (move + move.mT) * residual
-            trial = now.at(point + move, rough=rough)
-            if trial.residual < _TOLERATED_RISE * residual:
+            trial = moved(move)
+            if trial.residual < residual:
                 return trial, damping / relative / (1 if attempt else _RELIEF)
+            # A damping of this size would have halved the move.
+            halving = residual / (norm(xp, move) + residual)
+            if trial.residual < ceiling:  # Damp the next step more, or the steps could go round in a circle.
+                return trial, max(2 * damping, halving / 2) / relative
             del trial  # Free its arrays for the next one.
-            damping = max(_BACK_OFF * damping, 0.3 * residual / (norm(xp, move) + residual))
+            damping = max(_BACK_OFF * damping, 0.3 * halving)
         caution = damping / relative
-    return now.at(point + now.mismatch, rough=rough), caution
-
-
-def _solution(problem: Problem, floor: float, last: _Iterate, residual: float, iterations: int) -> Outcome:
-    matrix, penalty = symmetric_part(last.stepped.matrix), last.step.penalty
-    dual = penalty * last.projection.push
-    gap = math.nan if matrix.ndim > 2 else duality_gap(problem, floor, matrix, dual, penalty * last.stepped.shift)
-    return Outcome("solved", matrix, residual, iterations, dual, gap)
+    return moved(now.mismatch), caution

@@ -1,0 +1,1 @@
+"""Problems whose graph or known pattern splits into small cliques."""
