@@ -40,7 +40,12 @@ def problem(name, dim):
         return el.fit_moments, rows.T @ rows / len(rows), {"n": len(rows)}
     target = symmetric(np.clip(truth + 0.25 * rng.standard_normal((dim, dim)), -1, 1))
     graph = symmetric(rng.random((dim, dim)) < 0.3) - np.eye(dim)
+    known = np.full((dim, dim), np.nan)
+    if name.startswith("kept"):
+        known[: dim // 2, : dim // 2] = el.nearest(target[: dim // 2, : dim // 2]).matrix
     options = {
+        "kept block": {"known": known},
+        "kept block, bounds": {"known": known, "lower": np.where(np.isnan(known), -0.2, np.nan)},
         "plain": {},
         "graph": {"graph": graph},
         "bounds": {"lower": np.full((dim, dim), -0.1), "upper": 0.5},
@@ -56,6 +61,8 @@ SIZES = {
     "graph": (60, 500, 1000),
     "bounds": (60, 500, 1000),
     "confidence": (60, 500, 1000),
+    "kept block": (60, 500, 1000),
+    "kept block, bounds": (60, 300),
     "decimals": (60, 300),
     "infeasible": (60, 150),
     "fit_moments": (60, 500, 1000),

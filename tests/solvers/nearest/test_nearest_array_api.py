@@ -13,12 +13,15 @@ pytest.importorskip("array_api_compat")
 RNG = np.random.default_rng(0)
 TARGET, GRAPH = random_target(10, RNG), random_pattern(10, 0.6, RNG)
 SINGULAR = np.pad(np.where(np.eye(3), 1, -0.5), (0, 7), constant_values=np.nan)
+THIN = np.pad(np.where(np.eye(3), 1, 0.9999), (0, 7), constant_values=np.nan)
 CASES = {
     "plain": {},
     "graph": {"graph": GRAPH, "min_edge_mean": 0.2},
     "bounds": {"lower": np.full((10, 10), -0.2), "upper": 0.5, "average": 0.1},
     "confidence": {"confidence": np.geomspace(1, 10, 10), "min_eigenvalue": 0.1},
     "face": {"known": SINGULAR},
+    "kept block": {"known": THIN, "average": 0.2},
+    "kept block and bounds": {"known": THIN, "lower": -0.1, "average": 0.2},
     "twins": {"known": np.pad(np.ones((2, 2)), (0, 8), constant_values=np.nan)},
     "projections": {"graph": GRAPH, "method": "projections"},
     "decimals": {"decimals": 2},
@@ -63,3 +66,13 @@ def test_devices_by_name():
     assert to_device(TARGET, "cpu") is TARGET
     with pytest.raises(el.InputError, match="cpu, cuda or cuda:N"):
         to_device(TARGET, "gpu")
+
+
+@pytest.mark.parametrize("density", [0.02, 0.5], ids=["cliques", "pricing"])
+def test_methods_on_the_host_give_a_result_on_the_device(density):
+    target, graph = random_target(70, RNG), random_pattern(70, density, np.random.default_rng(1))
+    options = {"graph": graph, "min_edge_mean": el.max_edge_mean(graph) if density > 0.1 else None}
+    result = el.nearest(xp.asarray(target, device=xp.Device("device1")), **options)
+    assert result.matrix.device == result.dual.device == xp.Device("device1")
+    assert result.method == ("pricing" if density > 0.1 else "clique decomposition")
+    assert result.distance == pytest.approx(el.nearest(target, **options).distance, rel=1e-5)
