@@ -9,6 +9,7 @@ from elliptope.core.types import Labels
 
 DASHES = frozenset({"-", "--", "---", "–", "—", "−"})
 MISSING = frozenset({"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "?", "."})
+STARS = re.compile("[*⁎∗†‡]+")
 ISO_DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 _NUMBER = re.compile(

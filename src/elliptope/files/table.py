@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Table:
     label_rows: IntArray | None = None
     """Where each row's label stands, if not in the row itself."""
 
-    @property
+    @cached_property
     def body(self) -> Sheet:
         return self.sheet.take(self.rows, self.columns)
 
@@ -87,6 +88,7 @@ class Table:
             cells = " and ".join(sheet.address(*cell(index)) for index in (first, names.index(name, first + 1)))
             raise sheet.error(f"the label {name!r} is repeated, in cells {cells}. Give each variable its own name.")
 
+    @cached_property
     def _used(self) -> tuple[IntArray, IntArray]:
         """Return the rows and the columns of the file that hold the table."""
         sheet, heads = self.sheet, [*self.group_rows, *([] if self.header is None else [self.header])]
@@ -96,7 +98,7 @@ class Table:
 
     @property
     def range(self) -> str:
-        rows, columns = self._used()
+        rows, columns = self._used
         return f"{cell_name(rows.min(), columns.min())}:{cell_name(rows.max(), columns.max())}"
 
     def describe(self) -> str:
@@ -107,7 +109,7 @@ class Table:
         """Describe the reading of this table. Every filled cell of the file is in it, or in something left out."""
         whole = next(sheet for sheet in sheets if sheet.name == self.sheet.name)
         rows, columns = (np.zeros(size, bool) for size in whole.kinds.shape)
-        in_file = self._used()
+        in_file = self._used
         rows[np.searchsorted(whole.rows, in_file[0])] = columns[np.searchsorted(whole.columns, in_file[1])] = True
         header = None if self.header is None else np.searchsorted(whole.rows, self.sheet.rows[self.header])
         left_out = []
@@ -124,7 +126,7 @@ class Table:
 
 def _name_rows(sheet: Sheet, rows: IntArray) -> Iterable[str]:
     """Name each row by its first cell, and a long run of rows by the first of them."""
-    for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+    for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else ():
         for first, last in [(run[0], run[-1])] if len(run) > 3 else zip(run, run, strict=True):
             text = sheet.text(first, (sheet.kinds[first] > 0).argmax())
             where = (

@@ -77,7 +77,7 @@ LAYOUTS = {
     "markdown": ("| | A | B | C |\n|---|---|---|---|\n|A|1|0.5|-0.25|\n|B|0.5|1|0.1|\n|C|-0.25|0.1|1|\n", NAMES),
     "trimmed lower triangle": (",A,B\nB,0.5,\nC,-0.25,0.1\n", NAMES),
     "trimmed upper triangle": (",B,C\nA,0.5,-0.25\nB,,0.1\n", NAMES),
-    "no last column": (",A,B\nA,1,\nB,0.5,1\nC,-0.25,0.1\n", NAMES),
+    "no last column": (",A,B\nA,1,\nB,0.5,1\nC,-0.25*,0.1\n", NAMES),
     "journal numbering": ("Variable,1,2,3\n1. A,—\n2. B,.50**,—\n3. C,−.25*,.10,—\nNote. *p < .05\n", NAMES),
     "journal with means": ("Variable,M,SD,1,2\n1. A,3.1,0.4,,\n2. B,2.2,1.1,.50**,\n3. C,5,2,-.25,.10\n", NAMES),
     "dashes in the empty half": (",A,B,C\nA,1,-,-\nB,0.5,1,-\nC,-0.25,0.1,1\n", NAMES),

@@ -24,8 +24,10 @@ _REACH = 4
 
 def find_labelled(sheet: Sheet) -> list[Table]:
     """Return every block whose row labels mostly match its column labels."""
-    blocks: list[list[Table]] = []
+    blocks = list(_repeated_blocks(sheet))
     taken, corners = np.zeros(sheet.kinds.shape, bool), _possible_corners(sheet)
+    for parts in blocks:
+        corners[parts[0].header : parts[-1].rows[-1] + 1] = False
 
     @functools.cache
     def last_rows(column: int) -> dict[str, int]:
@@ -43,6 +45,26 @@ def find_labelled(sheet: Sheet) -> list[Table]:
     tables = [table for table in map(_unwrapped, blocks) if _mostly_matches(table)]
     tables.sort(key=lambda table: (table.sheet.rows[table.rows[0]], table.side))
     return [table for table in tables if len(table.rows) > 1] or tables
+
+
+def _repeated_blocks(sheet: Sheet) -> Iterator[list[Table]]:
+    """Yield the parts of each print that repeats the same rows, with no break, under new columns.
+
+    That shape is proof enough of a wrapped print, even where a part is too narrow or empty to be found by itself.
+    """
+    end = 0
+    for first, second in itertools.pairwise(np.flatnonzero(sheet.kinds[:, 0] == 0).tolist()):
+        parts, labels = [], sheet.texts[first + 1 : second, 0].tolist()
+        for top in range(first, len(sheet.rows), second - first) if first >= end and len(labels) > 1 else ():
+            rows = slice(top + 1, top + second - first)
+            if sheet.kinds[top, 0] or sheet.texts[rows, 0].tolist() != labels or (parts and sheet.row_gaps[top]):
+                break
+            columns = np.flatnonzero(sheet.kinds[top : rows.stop].any(axis=0))[1:]
+            parts.append(Table(sheet, top, [0], np.arange(rows.start, rows.stop), columns))
+        names = [name for part in parts for name in part.column_names() or []]
+        if len(parts) > 1 and len(set(names)) == len(names):
+            end = parts[-1].rows[-1]
+            yield parts
 
 
 def _in_order(corners: BoolArray, sheet: Sheet) -> Iterator[tuple[int, int]]:

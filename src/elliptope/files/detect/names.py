@@ -5,7 +5,10 @@ import re
 
 from elliptope.files.cells import label_key
 
-_TOTALS = r"(grand |sub-?)?totals?|sum|means?|average|avg|median|std?\.? ?dev\w*\.?|standard deviation|count"
+_SUMS = r"(grand |sub-?)?total[es]?|totaal|summe|gesamt|insgesamt|celkem|razem|итого|всего|[合总小][計计]|합계"
+_MEANS = r"means?|average|avg|median|mittelwert|durchschnitt|moyenne|promedio|среднее|平均值?|평균"
+_TOTALS = rf"{_SUMS}|sum|{_MEANS}|std?\.? ?dev\w*\.?|standard deviation|count"
+SUBTOTAL = re.compile(rf"({_SUMS}):?", re.I)
 TOTAL = re.compile(rf"({_TOTALS}):?", re.I)
 STARTS_WITH_TOTAL = re.compile(rf"({_TOTALS})\b", re.I)
 SUMMARY = re.compile(
@@ -26,13 +29,17 @@ SQUARE = re.compile(r"(?<![a-z])(r\^?[2²]|rsq|squared?)(?![a-z])", re.I)
 
 DATE = re.compile(
     r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}([T ].*)?|(18|19|20)[0-9]{2}([-/ ]?[QMW]?[0-9]{1,4})?|"
-    r"[0-9]{1,2}[-/][0-9]{4}|"
+    r"[0-9]{1,2}[-/][0-9]{4}|[0-9]{4}[年년][0-9 月日월일]*|"
     r"([0-9]{1,2}[-/ .]*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|q[1-4])[a-z]*[-/ .,]*[0-9][-/ ,:0-9]+",
     re.I,
 )
-TIME = re.compile(r"dates?|datum|datetime|time(stamp)?|year|quarter|month|week|day|period", re.I)
+TIME = re.compile(
+    r"dates?|datum|datetime|time(stamp)?|year|quarter|month|week|day|period|jahr|monat|год|年|年份|年度", re.I
+)
 COUNTER = re.compile(r"index|obs(ervation)?|row|name|case|no\.?|nr\.?|#", re.I)
-IDENTIFIER = re.compile(r"(?i:|(\w+[ _.])?id|(subject|participant|patient)(id)?|unnamed: 0)|\w*[a-z]I[Dd]")
+IDENTIFIER = re.compile(
+    r"(?i:|(\w+[ _.])?id|(subject|participant|patient)(id)?|[fi]id|编号|序号|番号|번호|unnamed: 0)|\w*[a-z]I[Dd]"
+)
 
 
 NUMBERED = re.compile(r"\(?([0-9]+)(?:[.)]\s*|\s+)([^0-9\s].*)")

@@ -20,6 +20,8 @@ _HEADER = re.compile(
     re.IGNORECASE,
 )
 _STARS = re.compile("([*†]|ns)+")
+_ENTRY = re.compile(r"[-+−(\[]*[01]?[.,][0-9]+\b")
+"""The start of a cell of a matrix, such as ".5 (.01)", which is no name."""
 _STATISTIC = re.compile(f"{CORRELATION.pattern}|{NO_CORRELATION.pattern}", re.IGNORECASE)
 _LIMIT = re.compile(r"low|upp|high|\b(ci|se)\b|_(ci|se)", re.IGNORECASE)
 _VALUE = re.compile("coef(ficient)?|value|estimate|weight", re.IGNORECASE)
@@ -80,7 +82,8 @@ def find_pairs(sheet: Sheet) -> Table | None:
         is_list = not is_number[: rows[0], 2].any() and _numbered_pairs(sheet.numbers[rows], header is not None)
         return table if is_list else None
     is_named = any(map(names_correlation, table.column_names() or []))
-    return table if likeness((labels[0], labels[1]))[0] or is_named or len(table.columns) == 1 else None
+    is_plain = len(table.columns) == 1 and not any(_ENTRY.match(text) for k in labels for text in texts[k])
+    return table if likeness((labels[0], labels[1]))[0] or is_named or is_plain else None
 
 
 def _find_header(sheet: Sheet, labels: list[int], numeric: list[int], named: BoolArray) -> int | None:

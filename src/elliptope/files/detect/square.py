@@ -7,7 +7,7 @@ import numpy as np
 
 from elliptope.core.matrices import ROUNDING
 from elliptope.core.types import FloatArray
-from elliptope.files.cells import DASHES
+from elliptope.files.cells import DASHES, STARS
 from elliptope.files.choices import Choices
 from elliptope.files.detect.labelled import like_labels
 from elliptope.files.detect.names import NUMBERED, SUMMARY, TOTAL, counts, loose_key
@@ -83,41 +83,42 @@ def _square_part(table: Table, choices: Choices) -> Table | None:
 
 
 def _by_labels(table: Table, names: Sides, choices: Choices) -> Square:
-    keys, names, numbered = (names, names, False) if set(names[0]) == set(names[1]) else _keys(*names)
+    keys, names, numbered = (names, names, [False, False]) if set(names[0]) == set(names[1]) else _keys(*names)
     beside, numbers = table.side + 1, [name.isdigit() for name in names[0]]
     is_text = beside in table.columns and (table.sheet.kinds[table.rows[numbers], beside] == WORD).all()
     if is_text and counts(list(itertools.compress(names[0], numbers))):  # A journal's numbers, and then the names.
         names = [text or name for name, text in zip(names[0], table.row_names(beside) or [], strict=True)], names[1]
-        numbered, table = True, replace(table, label_columns=[table.side, beside])
+        numbered, table = [True, True], replace(table, label_columns=[table.side, beside])
 
     rows, columns = _variables(table.body, keys, names, numbered, choices)
     table, down, across = table.part(rows, columns), [keys[0][k] for k in rows], [keys[1][k] for k in columns]
     spelling = {keys[1][k]: names[1][k] for k in columns} | {keys[0][k]: names[0][k] for k in rows}
     table.require_names([spelling[key] for key in across], across=True)
     table.require_names([spelling[key] for key in down], across=False)
-    order = across if set(down) == set(across) else _trimmed(table, down, across)
+    named = {key for key, name in spelling.items() if key.isdigit() or (choices.columns and not choices.excludes(name))}
+    order = across if set(down) == set(across) else _trimmed(table, down, across, named)
     position = {key: index for index, key in enumerate(order)}
     return Square(table, [spelling[key] for key in order], [position[k] for k in down], [position[k] for k in across])
 
 
-def _keys(down: list[str], across: list[str]) -> tuple[Sides, Sides, bool]:
-    """Return what to match rows and columns by, their names, and whether the columns go by the rows' numbers."""
+def _keys(down: list[str], across: list[str]) -> tuple[Sides, Sides, list[bool]]:
+    """Return what to match rows and columns by, their names, and whether each side numbers its variables."""
     rows, columns = list(map(loose_key, down)), list(map(loose_key, across))
     if len(set(rows)) < len(set(down)) or len(set(columns)) < len(set(across)):
-        return (down, across), (down, across), False
+        return (down, across), (down, across), [False, False]
     numbers = list(filter(str.isdigit, columns))
     numbered = len(numbers) > 1 and counts(numbers) and set(numbers).isdisjoint(rows)
     if set(rows) & set(columns) - {""} and not numbered:
-        return (rows, columns), (down, across), False
+        return (rows, columns), (down, across), [False, False]
     for k, match in enumerate(matches := [NUMBERED.fullmatch(name) for name in down]):
         if match:
             rows[k], down = loose_key(match[1 if numbers else 2]), [*down[:k], match[2], *down[k + 1 :]]
         elif numbered and not any(matches) and k < len(numbers):
             rows[k] = numbers[k]
-    return (rows, columns), (down, across), numbered
+    return (rows, columns), (down, across), [numbered and any(matches), numbered]
 
 
-def _variables(body: Sheet, keys: Sides, names: Sides, numbered: bool, choices: Choices) -> list[list[int]]:
+def _variables(body: Sheet, keys: Sides, names: Sides, numbered: list[bool], choices: Choices) -> list[list[int]]:
     """Return the rows and the columns that are variables, or could be. The rest are statistics or notes."""
     shared, row_of = set(keys[0]) & set(keys[1]) - {""}, {key: row for row, key in enumerate(keys[0])}
     diagonal = {key: body.numbers[row_of[key], column] for column, key in enumerate(keys[1]) if key in shared}
@@ -134,7 +135,7 @@ def _variables(body: Sheet, keys: Sides, names: Sides, numbered: bool, choices: 
             name, line = names[axis][k], numbers[k, inner[1 - axis]]
             is_note = NUMBER not in kinds[k] and (WORD in kinds[k] or axis == 0 or not (name or kinds[k].any()))
             is_large = bounded and _beyond_one(line) and (name or not np.isnan(line).any())
-            is_unnumbered = numbered and name and not keys[axis][k].isdigit() and (axis == 1 or len(shared) < k)
+            is_unnumbered = numbered[axis] and name and not keys[axis][k].isdigit()
             if not (is_note or is_large or is_unnumbered or (name and choices.excludes(name))):
                 doubtful[axis].append(k)
                 is_summary = SUMMARY.fullmatch(name) and not inner[axis][0] < k < inner[axis][-1]
@@ -167,17 +168,22 @@ def _details(body: Sheet, keys: Sides, rows: list[int]) -> set[int]:
     return unlabelled | (labelled if len(labelled) >= max(2, len(rows) - 1) else set())
 
 
-def _trimmed(table: Table, down: list[str], across: list[str]) -> list[str]:
-    """Return the variables of a triangle whose empty first or last line was left out, or name the stray label."""
-    kinds = table.body.kinds
-    for long, short, cells in ((down, across, kinds), (across, down, kinds.T)):
+def _trimmed(table: Table, down: list[str], across: list[str], named: set[str]) -> list[str]:
+    """Return the variables of a triangle whose empty first or last line was left out, or name the stray label.
+
+    A triangle with a line of statistics can have that very shape. So the line must show itself a variable, by its
+    stars or by being among the `named`, unless both ends are trimmed, as only a triangle without a diagonal is.
+    """
+    body = table.body
+    for long, short, kinds, texts in (
+        (down, across, body.kinds, body.texts),
+        (across, down, body.kinds.T, body.texts.T),
+    ):
         order = short[:1] * (short[:1] != long[:1]) + long
+        lone = [texts[-1] if key in long else texts[:, 0] for key in (set(long) ^ set(short)) - named]
+        shown = len(lone) != 1 or any(STARS.search(text or "") for text in lone[0])
         fits = short in (order[:-1], order) and len(set(order)) == len(order) > 2
-        if (
-            fits
-            and not np.triu(cells == NUMBER, 1).any()
-            and (long is down or order != long or not cells.diagonal().any())
-        ):
+        if fits and shown and not np.triu(kinds == NUMBER, 1).any():
             return order
     sheet, header, side = table.sheet, table.header or 0, table.side
     causes = [
@@ -190,5 +196,6 @@ def _trimmed(table: Table, down: list[str], across: list[str]) -> list[str]:
     ]
     raise sheet.error(
         f"the labels do not match: {', and '.join(causes)}. Give each variable a row and a column with the same "
-        f"label, or {RANGE_REMEDY}. To leave out what is no variable, use --drop NAME (drop= in Python)."
+        f"label, even if one is empty, or {RANGE_REMEDY}. To leave out what is no variable, use --drop NAME "
+        "(drop= in Python)."
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.files.cells import DASHES
-from elliptope.files.detect.names import COUNTER, DATE, IDENTIFIER, STARTS_WITH_TOTAL, TIME, TOTAL
+from elliptope.files.detect.names import COUNTER, DATE, IDENTIFIER, STARTS_WITH_TOTAL, SUMMARY, TIME, TOTAL
 from elliptope.files.sheet import MARKER, NUMBER, RANGE_REMEDY, WORD, Sheet
 from elliptope.files.table import Table
 
@@ -167,8 +167,12 @@ def _last_row(sheet: Sheet, first: int, numeric: BoolArray, with_numbers: BoolAr
             narrow = np.count_nonzero(sheet.kinds[row - 1]) > 2 and all(_is_detail(sheet, k) for k in tail)
             if narrow or sheet.kinds[start, 0] == NUMBER or STARTS_WITH_TOTAL.match(sheet.text(row, 0)):
                 last = row - 1
-    while last > first and ((totals and TOTAL.fullmatch(sheet.text(last, 0))) or not with_numbers[last]):
-        last -= 1
+    for row in range(last, first, -1):  # Statistics such as SD or Max close a table if they follow one such as Mean.
+        name = sheet.text(row, 0).removesuffix(":")
+        if (totals and TOTAL.fullmatch(name)) or (row == last and not with_numbers[row]):
+            last = row - 1
+        elif not (totals and SUMMARY.fullmatch(name)):
+            break
     while last + 1 < len(sheet.rows) and not with_numbers[last + 1] and WORD not in sheet.kinds[last + 1, numeric]:
         if MARKER not in sheet.kinds[last + 1, numeric] and not _is_dated(sheet, last + 1):
             break

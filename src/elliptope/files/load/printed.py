@@ -35,7 +35,9 @@ def split_printed(lines: list[str]) -> tuple[list[list[str]], bool]:
             is_prose = outside or (is_padded and not len(words) == width == 2)
         else:  # A list of edges has few words to a line, or else attributes.
             is_prose = len(words) > 4 and "{" not in lines[number]
-        if words and is_prose and "  " not in lines[number].lstrip():
+        if len(words) == 1 < width and lines[number].startswith("  ") and not _VALUE.fullmatch(words[0]):
+            records[number] = ["", *words]  # It may head the one column of a wrapped print's last part.
+        elif words and is_prose and "  " not in lines[number].lstrip():
             records[number] = [lines[number].strip()]
     for heads, rows in runs:
         choices = (heads[start:] for start in range(len(heads) + 1) if is_padded)

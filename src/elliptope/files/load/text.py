@@ -32,6 +32,8 @@ _NUMBERS_BETWEEN = {
     mark: re.compile(rf"(?<=[{mark}]) ?{number} ?(?=[{mark}]|$)|^ ?{number} ?(?=[{mark}])", re.M)
     for mark, number in {**dict.fromkeys("\t;|", _NUMBER), ",": _NUMBER.replace(",", "")}.items()
 } | {" ": re.compile(rf"(?<![^ \n]){_WORD_NUMBER}(?: {_WORD_NUMBER})+(?![^ \n])")}
+_NESTED_LISTS = re.compile(r"(\w+\()?\[\s*\[")
+"""As Python, NumPy, PyTorch, Spark and JSON print them."""
 _LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
 
 
@@ -67,8 +69,9 @@ def _decode(raw: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
 
 
 def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
-    if text.startswith("[["):  # Nested lists, as Python, NumPy and JSON print them.
-        text = re.sub(r"\][],\s]*", "\n", text.replace("\n", " ")).replace("[", "")
+    if lists := _NESTED_LISTS.match(text):
+        rows = text[lists.end() : text.rfind("]")].replace("\n", " ")
+        text = re.sub(r"\][],\s]*", "\n", rows).replace("[", "") + text[text.rfind("]") :].partition("\n")[2]
     if "\n│" in text[:5000]:  # The lines of a box.
         text = text.translate(str.maketrans("│┆", "||"))
     delimiter, lines = _delimiter(text), _Lines(text)
@@ -111,7 +114,8 @@ def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
     if body is not None:
         below = slice(len(kept), None)
         numeric = np.array([dtype.kind in "fiu" for dtype in body.dtypes])
-        sheet.fill_numbers((below, as_index(np.flatnonzero(numeric))), body.loc[:, numeric].to_numpy(np.float64))
+        columns = as_index(np.flatnonzero(numeric))
+        sheet.fill_numbers((below, columns), body.iloc[:, columns].to_numpy(np.float64))
         for column in np.flatnonzero(~numeric).tolist():
             texts = list(map(str, body[column].to_numpy(object, na_value="").tolist()))
             sheet.fill((below, column), _unescaped(texts))
@@ -207,9 +211,11 @@ def _read_in_bulk(text: str, start: int, delimiter: str, mark: str | None, head:
     exact: Any = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
     columns = range(max(map(len, head)))
     # Columns of labels stay text, so that 007 and NA survive. Only a matrix is wide enough to have 1.10 as a label.
-    labels = {0} if len(columns) > 50 else set()
+    labels = {0} if (is_wide := len(columns) > 50) else set()
     for record in head[len(head) // 2 :][-50:]:
         labels |= {column for column, cell in enumerate(record[:10]) if _LABEL.match(cell) and cell not in _GAPS}
+    # Given types by column, pandas builds a Series for each. A converter costs a call for each row instead.
+    as_text: Any = {"converters": dict.fromkeys(labels, str)} if is_wide else {"dtype": dict.fromkeys(labels, object)}
     spells_gaps = any(not set(_GAPS[1:]).isdisjoint(record[1:]) for record in head[1:])
     gaps: Any = {column: [""] if column in labels else _GAPS for column in columns} if spells_gaps else [""]
     if len(next(_records(_Lines(text, start), delimiter))) > len(columns):
@@ -223,12 +229,12 @@ def _read_in_bulk(text: str, start: int, delimiter: str, mark: str | None, head:
             names=columns,
             sep=r"\s+" if delimiter == " " else delimiter,
             decimal=mark or ".",
-            dtype=dict.fromkeys(labels, object),
             keep_default_na=False,
             na_values=gaps,
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
+            **as_text,
             **exact,
         )
     except (pd.errors.ParserError, OverflowError):

@@ -1,14 +1,16 @@
 """Open the sheets of a workbook.
 
 The library that parses them lays out every cell up to the last one, and does not say which hold formulas.
-So the XML is searched first, for a far cell and for formulas without a result.
+So the XML is searched first, for far cells and for formulas without a result.
 """
 
 import datetime
+import io
 import re
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import fromstring
@@ -17,6 +19,7 @@ import numpy as np
 
 from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
+from elliptope.core.types import FloatArray
 from elliptope.files.cells import decimal_marks
 from elliptope.files.paths import reading
 from elliptope.files.sheet import UNCALCULATED, Sheet, cell_name, column_number
@@ -24,16 +27,22 @@ from elliptope.runtime.memory import require_memory
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
-_SPAN_ALWAYS_READ = 2**24
-"""This many cells take the parser 0.5 GB, however few are filled. They cover any sheet of an .xls file."""
+_SMALL_SPAN = 2**22
+"""This many cells take the parser 130 MB, however few are filled."""
+_STRAY_SPAN = 2**24
+"""No table is laid out so sparsely. A sheet of an .xls file is never larger."""
 _SPAN_PER_FILLED_CELL = 20
 _BYTES_PER_CELL = 32
 _FILLED = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)([0-9]+)"[^>]*(?<!/)>(?!</)')
+_UNPLACED = re.compile(rb'<(?:\w+:)?c(?![^>]*\br=")[ >]')
 _FORMULA = re.compile(
     rb' r="([A-Z]+)([0-9]+)"([^>]*)>\s*<(?:\w+:)?f\b([^>]*?)(?:/>|>[^<]*</[^>]*>)\s*(?:<(?:\w+:)?(v|is)>([^<]*))?'
 )
 _ODS_PART = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[ />])([^>]*)>")
 _ODS_REPEATS = re.compile(rb'-repeated="([0-9]+)"')
+
+Places = tuple[Sequence[int], Sequence[int]]
+"""Rows and columns of a sheet, from 0."""
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -51,7 +60,7 @@ def read_workbook(path: Path, wanted: str | None) -> tuple[list[Sheet], list[str
 
     damage = (ValueError, LookupError, SyntaxError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
     with reading(path, CalamineError, *damage), path.open("rb") as file:
-        archive = zipfile.ZipFile(file) if zipfile.is_zipfile(file) else None
+        archive = zipfile.ZipFile(file) if file.read(2) == b"PK" else None
         if archive and "content.xml" in archive.namelist():
             _survey_ods(path, _unpacked(archive, "content.xml"))
         file.seek(0)
@@ -62,10 +71,17 @@ def read_workbook(path: Path, wanted: str | None) -> tuple[list[Sheet], list[str
                 names = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
             elif not (names := [name for name in every if name.casefold() == str(wanted).casefold()]):
                 raise InputError(f"{path} has no sheet {wanted!r}. Its sheets are {listing(every, 30)}.")
-            sheets, parts = [], _parts(archive) if archive else {}
+            sheets, parts = [], _parts(archive, every) if archive else {}
             for name in names:
-                formulas = _survey_xlsx(path, name, archive, parts[name]) if archive and name in parts else []
-                sheets.append(_as_sheet(path, book.get_sheet_by_name(name, load_merged_cells=False), formulas))
+                source, places, formulas = book, None, []
+                if archive and name in parts:
+                    xml = _unpacked(archive, parts[name])
+                    formulas = _uncalculated(archive, xml)
+                    if places := _sparse_places(f"{path}, sheet {name!r},", xml):
+                        source = CalamineWorkbook.from_filelike(_closed_up(archive, parts[name], xml, places))
+                    del xml
+                grid = source.get_sheet_by_name(name, load_merged_cells=False)
+                sheets.append(_as_sheet(path, grid, places, formulas))
             return sheets, every
 
 
@@ -74,10 +90,13 @@ def _unpacked(archive: zipfile.ZipFile, part: str) -> bytes:
     return archive.read(part)
 
 
-def _parts(archive: zipfile.ZipFile) -> dict[str, str]:
-    """Map the name of each sheet of an .xlsx file to the member that holds it."""
-    if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(archive.namelist()):
+def _parts(archive: zipfile.ZipFile, names: Sequence[str] = ()) -> dict[str, str]:
+    """Map the name of each sheet of an .xlsx file to the member that holds it. `names` are those known to exist."""
+    if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(members := archive.namelist()):
         return {}
+    members = [member for member in members if member.rpartition("/")[0] == "xl/worksheets" and member[-1] != "/"]
+    if len(names) == len(members) == 1:
+        return {names[0]: members[0]}
     links = {link.get("Id"): link.get("Target", "") for link in fromstring(archive.read("xl/_rels/workbook.xml.rels"))}
     return {
         sheet.get("name", ""): "xl/" + links.get(value, "").removeprefix("/").removeprefix("xl/")
@@ -87,29 +106,58 @@ def _parts(archive: zipfile.ZipFile) -> dict[str, str]:
     }
 
 
-def _require_compact(place: str, cells: list[tuple[int, int]], filled: int) -> None:
-    """Refuse a sheet that is nearly all blank, given its outermost cells and how many are filled."""
+def _is_sparse(place: str, cells: list[tuple[int, int]], filled: int, limit: int) -> bool:
+    """Whether a sheet is large and nearly all blank, given its outermost cells. Past a span of `limit`, refuse it."""
     span = (1 + max((row for row, _ in cells), default=0)) * (1 + max((column for _, column in cells), default=0))
-    if span > max(_SPAN_ALWAYS_READ, _SPAN_PER_FILLED_CELL * filled):
+    if (sparse := span > max(_SMALL_SPAN, _SPAN_PER_FILLED_CELL * filled)) and span > limit:
         far = dict.fromkeys(cell_name(*cell) for cell in (max(cells), max(cells, key=lambda cell: cell[::-1])))
         raise InputError(
             f"{place} reaches to cell {' and to cell '.join(far)}, so it spans {span:,} cells, of which {filled:,} "
             "are filled. Delete the stray cell, or copy the table to a new workbook."
         )
-    require_memory(_BYTES_PER_CELL * span, f"Reading {place}", "Save the table as CSV.")
+    require_memory(_BYTES_PER_CELL * (filled if sparse else span), f"Reading {place}", "Save the table as CSV.")
+    return sparse
 
 
-def _survey_xlsx(path: Path, name: str, archive: zipfile.ZipFile, part: str) -> list[tuple[int, int]]:
-    """Refuse a far cell, and return the cells whose formulas have no result."""
-    xml = _unpacked(archive, part)
+def _sparse_places(place: str, xml: bytes) -> Places | None:
+    """Return the rows and the columns in use, if the sheet is so sparse that the others must not reach the parser."""
     last_row = re.compile(rb'[^>]*?\br="([0-9]+)"').match(xml, max(xml.rfind(b"<row "), 0))
     height = int(last_row[1]) if last_row else 2**20
-    # The blanks that are merely formatted count in this bound, which is quick. The exact search is not.
-    if height * 2**14 > _SPAN_ALWAYS_READ:
-        letters = {b"Z", *re.findall(rb' r="([A-Z][A-Z]+)', xml)}
-        if height * max(column_number(each.decode()) for each in letters) > max(_SPAN_ALWAYS_READ, len(xml) // 8):
-            cells = [_position(*match.groups()) for match in _FILLED.finditer(xml)]
-            _require_compact(f"{path}, sheet {name!r},", cells, len(cells))
+    # The blanks that are merely formatted count in these bounds, which are quick. The exact search is not.
+    if height * 2**14 <= _SMALL_SPAN:
+        return None
+    letters = {b"Z", *re.findall(rb' r="([A-Z][A-Z]+)', xml)}
+    if height * max(column_number(each.decode()) for each in letters) <= max(_SMALL_SPAN, len(xml) // 8):
+        return None
+    cells = [_position(*match.groups()) for match in _FILLED.finditer(xml)]
+    if not _is_sparse(place, cells, len(cells), _SMALL_SPAN if _UNPLACED.search(xml) else _STRAY_SPAN):
+        return None
+    return sorted({row for row, _ in cells}), sorted({column for _, column in cells})
+
+
+def _closed_up(archive: zipfile.ZipFile, part: str, xml: bytes, places: Places) -> io.BytesIO:
+    """Return a copy of the workbook in which one sheet has lost its blank rows and columns."""
+    rows, columns = ({old: new for new, old in enumerate(side)} for side in places)
+
+    def moved(cell: re.Match[bytes]) -> bytes:
+        row, column = _position(*cell.groups())
+        return (
+            xml[cell.start() : cell.start(1)]
+            + cell_name(rows[row], columns[column]).encode()
+            + xml[cell.end(2) : cell.end()]
+        )
+
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as target:
+        target.writestr(part, _FILLED.sub(moved, xml))
+        for member in archive.namelist():
+            if member.endswith((".xml", ".rels")) and member != part and not member.startswith("xl/worksheets/"):
+                target.writestr(member, _unpacked(archive, member))
+    copy.seek(0)
+    return copy
+
+
+def _uncalculated(archive: zipfile.ZipFile, xml: bytes) -> list[tuple[int, int]]:
+    """Return the cells whose formulas have no result."""
     if b"f>" not in xml:
         return []
     # Programs that cannot calculate either save no result, or save 0 for all and ask for a calculation on opening.
@@ -145,7 +193,7 @@ def _survey_ods(path: Path, xml: bytes) -> None:
     for tag, attributes in [*_ODS_PART.findall(xml), (b"table", b"")]:
         repeats = int(match[1]) if (match := _ODS_REPEATS.search(attributes)) else 1
         if tag == b"table":
-            _require_compact(f"A sheet of {path}", cells, filled)
+            _is_sparse(f"A sheet of {path}", cells, filled, _SMALL_SPAN)
             cells, row, filled = [], 0, 0
         elif tag == b"table-row":
             row, column, height = row + repeats, 0, repeats
@@ -156,36 +204,51 @@ def _survey_ods(path: Path, xml: bytes) -> None:
                 filled += height * repeats
 
 
-def _as_sheet(path: Path, grid: Any, uncalculated: list[tuple[int, int]]) -> Sheet:
-    height, width = (1 + max(ends) for ends in zip(grid.end or (-1, -1), *uncalculated, strict=True))
-    lines: dict[int, list[Any]] = {}
-    if grid.start is not None:
-        left = [""] * grid.start[1] if len(next(grid.iter_rows())) <= grid.end[1] else []
-        for number, line in enumerate(grid.iter_rows(preserve_errors=True)):
-            if line[0] != "" or line.count("") < len(line):
-                lines[number] = left + line + [""] * (width - len(left) - len(line))
-    for row, column in uncalculated:
-        lines.setdefault(row, [""] * width)[column] = UNCALCULATED
-    numbers = sorted(lines)
-    rows = [lines[number] for number in numbers]
-    columns = list(range(width))
-    if len(rows) * width > 2**20 and not any(row[width // 2] != "" for row in rows):  # A cell far to the right.
-        columns = sorted({column for row in rows for column, cell in enumerate(row) if cell != ""})
-        rows = [[row[column] for column in columns] for row in rows]
-    cells = np.array(rows, object).reshape(len(rows), len(columns))
-    is_number = bytes(map({float, int}.__contains__, map(type, cells.flat)))
-    rest = np.nonzero(~np.frombuffer(is_number, bool).reshape(cells.shape))
-    filled = cells[rest] != ""
-    texts = [cell if type(cell) is str else _cell_text(cell) for cell in cells[rest][filled]]
-    marks = decimal_marks(texts[:2500])
-    sheet = Sheet.blank(
-        path, numbers, columns, (height, width), name=grid.name, mark=marks.pop() if len(marks) == 1 else None
-    )
-    cells[rest] = np.nan
-    sheet.fill_numbers(..., cells.astype(float))
+def _as_sheet(path: Path, grid: Any, places: Places | None, uncalculated: list[tuple[int, int]]) -> Sheet:
+    """`places` are where the rows and columns of a grid stood before it was closed up."""
+    (top, left), (bottom, right) = grid.start or (0, 0), grid.end or (-1, -1)
+    down, across = places or (range(bottom + 1), range(right + 1))
+    lines = dict(zip(down[top:], grid.to_python(preserve_errors=True), strict=False))
+    lines = {row: line for row, line in lines.items() if line[0] != "" or line.count("") < len(line)}
+    columns = across[left : right + 1]
+    if uncalculated:
+        wider = sorted({*columns, *(column for _, column in uncalculated)})
+        cells = {row: dict(zip(columns, line, strict=True)) for row, line in lines.items()}
+        for row, column in uncalculated:
+            cells.setdefault(row, {})[column] = UNCALCULATED
+        lines, columns = {row: [cells[row].get(column, "") for column in wider] for row in sorted(cells)}, wider
+    rows = list(lines.values())
+    if len(rows) * len(columns) > 2**18 and not any(row[len(row) // 2] != "" for row in rows):  # A far note.
+        used = sorted({k for row in rows for k, cell in enumerate(row) if cell != ""})
+        rows, columns = [[row[k] for k in used] for row in rows], [columns[k] for k in used]
+    numbers, where, texts = _split_cells(rows, len(columns))
+    marks, size = decimal_marks(texts[:2500]), (max(lines, default=-1) + 1, max(columns, default=-1) + 1)
+    sheet = Sheet.blank(path, list(lines), columns, size, name=grid.name, mark=marks.pop() if len(marks) == 1 else None)
+    sheet.fill_numbers(..., numbers)
     if texts:
-        sheet.fill((rest[0][filled], rest[1][filled]), texts)
+        sheet.fill(np.divmod(where, len(columns)), texts)
     return sheet
+
+
+def _split_cells(rows: list[list[Any]], width: int) -> tuple[FloatArray, list[int], list[str]]:
+    """Return the numbers as a grid, and the flat position and text of every other cell that is filled."""
+    numbers, where, texts = np.full((len(rows), width), np.nan), [], []
+    flat = numbers.reshape(-1).data
+    # Most rows are a label or two and then numbers alone, which are copied in one call.
+    labels = next((k for k, cell in enumerate(rows[len(rows) // 2]) if type(cell) is float), width) if rows else 0
+    pack = struct.Struct(f"{width - labels}d").pack
+    for start, row in zip(range(0, numbers.size, width or 1), rows, strict=True):
+        try:
+            flat[start + labels : start + width], rest = memoryview(pack(*row[labels:])).cast("d"), row[:labels]
+        except struct.error:
+            rest = row
+        for position, cell in enumerate(rest, start):
+            if type(cell) in (float, int):
+                flat[position] = cell
+            elif cell != "":
+                where.append(position)
+                texts.append(cell if type(cell) is str else _cell_text(cell))
+    return numbers, where, texts
 
 
 def _cell_text(cell: Any) -> str:

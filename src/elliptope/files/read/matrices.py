@@ -139,8 +139,8 @@ def _only_matrix(sheets: list[Sheet], choices: Choices) -> Square | Table:
     found: list[tuple[Table, Square | Table | None]] = []
     faults: list[tuple[int, InputError]] = []
     for sheet in sheets:
-        if bare := _bare_triangle(sheet):
-            found.append((bare.table, bare))
+        if whole := _plain_square(sheet) or _bare_triangle(sheet):
+            found.append((whole.table, whole))
         elif labelled := find_labelled(sheet):
             found += [(table, None) for table in labelled]
         elif pairs := find_pairs(sheet):
@@ -164,6 +164,17 @@ def _only_matrix(sheets: list[Sheet], choices: Choices) -> Square | Table:
         raise max(faults, key=lambda fault: fault[0], default=(0, sheets[0].error("it holds no matrix.")))[1]
     table, matrix = found[0]
     return matrix or find_square(table, choices)
+
+
+def _plain_square(sheet: Sheet) -> Square | None:
+    """Most sheets are a full, labelled correlation matrix and nothing else. They need no search."""
+    names, inner = sheet.texts[0, 1:].tolist(), np.arange(1, len(sheet.rows))
+    if len(set(names)) != len(inner) or len(inner) < 2 or names != sheet.texts[1:, 0].tolist():
+        return None
+    is_plain = (sheet.kinds[0, 1:] == WORD).all() and (sheet.kinds[1:, 1:] == NUMBER).all()
+    if not is_plain or (sheet.numbers.diagonal()[1:] != 1).any():
+        return None
+    return Square(Table(sheet, 0, [0], inner, inner), names, list(range(len(names))), list(range(len(names))))
 
 
 def _bare_triangle(sheet: Sheet) -> Square | None:

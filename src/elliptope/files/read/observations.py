@@ -13,9 +13,9 @@ import pandas as pd
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import FloatArray
-from elliptope.files.cells import DASHES, ISO_DATE, MISSING, number_text, parse_number, typed_labels
+from elliptope.files.cells import ISO_DATE, MISSING, number_text, parse_number, typed_labels
 from elliptope.files.choices import Choices, Names, as_names, find_names
-from elliptope.files.detect.names import DATE, TIME
+from elliptope.files.detect.names import DATE, SUBTOTAL, TIME
 from elliptope.files.detect.table import find_table
 from elliptope.files.load.arrays import is_array_file, read_array
 from elliptope.files.load.sheets import opened
@@ -25,10 +25,9 @@ from elliptope.files.sheet import MARKER, NUMBER, WORD, Sheet, require_variables
 from elliptope.files.table import Table
 
 _MISSING_CODE = re.compile(r"-9|-?9{2,}(\.9+)?")
-_SUBTOTAL = re.compile("(sub-?|grand )?totals?:?", re.IGNORECASE)
 _ANSWERS = {"yes": 1.0, "no": 0.0}
 _DATE_FORMATS = ["%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"]
-_DATE_FORMATS += ["%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%d%b%Y"]
+_DATE_FORMATS += ["%d-%b-%Y", "%d %b %Y", "%b %d, %Y", "%d%b%Y", "%Y年%m月%d日", "%Y년 %m월 %d일"]
 
 
 def read_data(
@@ -170,9 +169,8 @@ def _mark_missing(sheet: Sheet, codes: list[str]) -> int:
         return 0
     found = np.isin(sheet.numbers, [parse_number(code) for code in codes])
     for code in codes:
-        found |= (same := sheet.texts == code)
-        sheet.texts[same & (code in DASHES)] = "NA"
-    sheet.kinds[found], sheet.numbers[found] = MARKER, math.nan
+        found |= sheet.texts == code
+    sheet.kinds[found], sheet.numbers[found], sheet.texts[found] = MARKER, math.nan, "NA"
     return int(found.sum())
 
 
@@ -253,7 +251,7 @@ def _index(table: Table) -> tuple["pd.Index[Any] | None", bool]:
 
 def _strays(labels: set[str], dated: bool) -> list[str]:
     if not dated:
-        return list(filter(_SUBTOTAL.fullmatch, labels))
+        return list(filter(SUBTOTAL.fullmatch, labels))
     return [text for text in labels if text[:1].isalpha() and not DATE.fullmatch(text) and text.lower() not in MISSING]
 
 

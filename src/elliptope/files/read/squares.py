@@ -9,6 +9,7 @@ from elliptope.core.errors import InputError
 from elliptope.core.labels import listing
 from elliptope.core.matrices import ROUNDING
 from elliptope.core.types import BoolArray, FloatArray
+from elliptope.files.cells import STARS
 from elliptope.files.choices import Choices
 from elliptope.files.detect.square import Square
 from elliptope.files.sheet import MARKER, require_variables
@@ -60,7 +61,7 @@ def assemble_square(square: Square) -> tuple[FloatArray, str, tuple[str, ...]]:
         i, j = rows[row], columns[column]
         if body.kinds[row, column] != MARKER or not (i == j or (unused is not None and unused[i, j])):
             raise body.not_a_number(row, column, entry(row, column))
-    if re.search("[*⁎∗†‡]", "".join(filter(None, body.texts[:60, :60].ravel().tolist()))):
+    if STARS.search("".join(filter(None, body.texts[:60, :60].ravel().tolist()))):
         besides.append("the significance stars")
     shape = "a full matrix" if unused is None else "an upper triangle" if unused[-1, 0] else "a lower triangle"
     sides = ["above"] * (table.header is not None) + ["beside"] * bool(table.label_columns)
