@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.types import IntArray
 from elliptope.files.origin import Origin
@@ -43,9 +44,13 @@ class Table:
         sheet, columns = self.sheet, list(self.columns.tolist() if columns is None else columns)
         names = [sheet.text(self.header, column) for column in columns]
         for row in reversed(self.group_rows):
-            last = np.maximum.accumulate(np.arange(len(sheet.columns)) * (sheet.kinds[row] > 0))
+            last = _last_filled(sheet.kinds[row])
             names = [f"{sheet.text(row, last[k])} {name}".strip() for k, name in zip(columns, names, strict=True)]
         return names
+
+    def holding_rows(self, column: int) -> IntArray:
+        """Return where each row's label stands, in a column whose labels hold until the next one."""
+        return self.rows[_last_filled(self.sheet.kinds[self.rows, column])]
 
     @property
     def side(self) -> int:
@@ -122,6 +127,10 @@ class Table:
         left_out += [f"sheet {tab!r}" for tab in tabs if tab != whole.name]
         corner = self.sheet.text(self.header, self.side) if self.header is not None and self.label_columns else ""
         return Origin(whole.path, layout, whole.name, self.range, whole.encoding, tuple(left_out), corner)
+
+
+def _last_filled(kinds: NDArray[np.uint8]) -> IntArray:
+    return np.maximum.accumulate(np.arange(len(kinds)) * (kinds > 0))
 
 
 def _name_rows(sheet: Sheet, rows: IntArray) -> Iterable[str]:

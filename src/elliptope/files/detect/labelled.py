@@ -210,7 +210,6 @@ def coefficient_rows(table: Table) -> Table:
             texts = [sheet.text(row, column) for row in rows.tolist()]
             chosen = [text for text, count in Counter(texts).items() if count > 1 and names_correlation(text)]
             if len(chosen) == 1 and (column != side or texts.count(chosen[0]) >= len(table.columns)):
-                labelled = np.maximum.accumulate(np.where(sheet.kinds[rows, side] > 0, rows, rows[0]))
-                table = replace(table, label_rows=labelled, label_columns=[side] * (column != side))
+                table = replace(table, label_rows=table.holding_rows(side), label_columns=[side] * (column != side))
                 return table.part(np.flatnonzero(np.array(texts) == chosen[0]), np.flatnonzero(table.columns != column))
     return table

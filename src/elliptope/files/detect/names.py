@@ -58,6 +58,10 @@ def counts(names: list[str]) -> bool:
     return first in ("0", "1") and all(loose_key(name) == str(k) for k, name in enumerate(names, int(first)))
 
 
+def spaced(name: str) -> str:
+    """Part the words of a name such as pValue."""
+    return re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+
+
 def names_correlation(name: str) -> bool:
-    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
-    return bool(CORRELATION.search(words) and not NO_CORRELATION.search(words))
+    return bool(CORRELATION.search(spaced(name)) and not NO_CORRELATION.search(spaced(name)))

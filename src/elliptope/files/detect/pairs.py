@@ -2,13 +2,14 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from elliptope.core.labels import listing
-from elliptope.core.types import BoolArray, FloatArray
+from elliptope.core.types import BoolArray, IntArray
 from elliptope.files.choices import Choices, find_names
-from elliptope.files.detect.names import CORRELATION, NO_CORRELATION, SQUARE, TOTAL, names_correlation
+from elliptope.files.detect.names import CORRELATION, NO_CORRELATION, SQUARE, TOTAL, names_correlation, spaced
 from elliptope.files.sheet import NUMBER, WORD, Sheet
 from elliptope.files.table import Table
 
@@ -22,6 +23,7 @@ _HEADER = re.compile(
 _STARS = re.compile("([*†]|ns)+")
 _ENTRY = re.compile(r"[-+−(\[]*[01]?[.,][0-9]+\b")
 """The start of a cell of a matrix, such as ".5 (.01)", which is no name."""
+_UNIT = re.compile(r"[-–—]+|\(.*\)|\[.*\]")
 _STATISTIC = re.compile(f"{CORRELATION.pattern}|{NO_CORRELATION.pattern}", re.IGNORECASE)
 _LIMIT = re.compile(r"low|upp|high|\b(ci|se)\b|_(ci|se)", re.IGNORECASE)
 _VALUE = re.compile("coef(ficient)?|value|estimate|weight", re.IGNORECASE)
@@ -65,22 +67,20 @@ def find_pairs(sheet: Sheet) -> Table | None:
     if header is None:  # What stands apart above the first value is a title.
         first = (named & is_number[:, numeric[-1]]).argmax()
         rows = rows[rows >= np.flatnonzero([True, *sheet.row_gaps[1 : first + 1]])[-1]]
-    elif len(rows) > 1 and all(sheet.text(rows[0], k)[:1] in "([-" for k in (*labels, numeric[-1])):
-        rows = rows[1:]  # Units.
+    elif len(rows) and holds_units(sheet, rows[0], labels):
+        rows = rows[1:]
     too_few = 3 * is_number[rows, numeric[-1]].sum() < len(kinds) - 2 and header is None
     if not len(rows) or too_few or not all(TOTAL.fullmatch(sheet.text(row, 0)) for row in others[others > rows[0]]):
         return None
-    counted = any(np.array_equal(sheet.numbers[rows, 0], start + np.arange(len(rows))) for start in (0, 1))
-    table = Table(
-        sheet,
-        header,
-        labels,
-        rows,
-        np.array(numeric[1:] if counted and numeric[0] == 0 and len(numeric) > 1 else numeric),
-    )
-    if not texts:
-        is_list = not is_number[: rows[0], 2].any() and _numbered_pairs(sheet.numbers[rows], header is not None)
-        return table if is_list else None
+    counted = numeric[0] == 0 and len(numeric) > 1 and counts_rows(sheet, rows, 0)
+    table = Table(sheet, header, labels, rows, np.array(numeric[counted:]))
+    if not texts:  # Three columns of numbers are pairs of numbered variables, or else a small matrix or data.
+        names, values = sheet.numbers[rows, :2], sheet.numbers[rows, 2]
+        is_list = len(np.unique(names, axis=0)) == len(rows) and (
+            header is not None or len(np.unique(names)) < names.size
+        )
+        fits = (names >= 0).all() and not (np.abs(values) > 1).any() and not is_number[: rows[0], 2].any()
+        return table if is_list and fits and not is_small_matrix(sheet) else None
     is_named = any(map(names_correlation, table.column_names() or []))
     is_plain = len(table.columns) == 1 and not any(_ENTRY.match(text) for k in labels for text in texts[k])
     return table if likeness((labels[0], labels[1]))[0] or is_named or is_plain else None
@@ -98,18 +98,30 @@ def _find_header(sheet: Sheet, labels: list[int], numeric: list[int], named: Boo
     return usual[-1] if usual else rows[0] if rows else None
 
 
-def _numbered_pairs(cells: FloatArray, has_header: bool) -> bool:
-    """Whether three columns of numbers are pairs of numbered variables, rather than a small matrix or data."""
-    names = cells[:, :2]
-    if not np.isfinite(names).all() or (names % 1).any() or (names < 0).any() or (np.abs(cells[:, 2]) > 1).any():
-        return False
-    if len(cells) <= 4 and (names <= 1).all():  # A pattern of 0 and 1.
-        return False
-    if len(cells) == 3 and np.array_equal(cells, cells.T, equal_nan=True):
-        return False
-    if len(cells) == 2 and cells[0, 2] == cells[1, 1]:  # Two variables, with numbers for labels.
-        return False
-    return len(np.unique(names, axis=0)) == len(names) and (has_header or len(np.unique(names)) < names.size)
+def holds_units(sheet: Sheet, row: int, labels: Sequence[int]) -> bool:
+    """Whether a row has a dash or brackets for both of its names, and the next has not."""
+    rows = range(row, min(row + 2, len(sheet.rows)))
+    return [bool(_UNIT.fullmatch(sheet.text(k, column))) for k in rows for column in labels] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+
+
+def counts_rows(sheet: Sheet, rows: slice | IntArray, column: int) -> bool:
+    numbers = sheet.numbers[rows, column]
+    return any(np.array_equal(numbers, start + np.arange(len(numbers))) for start in (0, 1))
+
+
+def is_small_matrix(sheet: Sheet, left: int = 0) -> bool:
+    """Tell a matrix of two or three variables from a list of pairs, whose names start in column `left`."""
+    (height, width), ends = sheet.kinds.shape, sheet.numbers[:, left : left + 2]
+    square = sheet.numbers[-width:]
+    is_pattern = height in (width, width + 1) and np.isin(square, (0, 1)).all()
+    is_symmetric = square.shape == (3, 3) and WORD not in sheet.kinds[-3:] and not (np.abs(square - square.T) > 0).any()
+    is_labelled = height == width == 3 and all(sheet.text(0, k) == sheet.text(k, 0) for k in (1, 2))
+    return bool(is_pattern or is_symmetric or is_labelled or (ends % 1 > 0).any())
 
 
 def with_values(table: Table, choices: Choices) -> Table:
@@ -120,10 +132,9 @@ def with_values(table: Table, choices: Choices) -> Table:
         return Table(sheet, table.header, wanted[:2], table.rows, np.array(wanted[2:]))
     columns = [k for k in wanted or table.columns.tolist() if k not in (*unwanted, *table.label_columns)]
     if names and not wanted:
-        possible = [k for k in columns if not NO_CORRELATION.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", names[k]))]
-        named = [k for k in possible if names_correlation(names[k])] or [
-            k for k in possible if _VALUE.fullmatch(names[k])
-        ]
+        possible = [k for k in columns if not NO_CORRELATION.search(spaced(names[k]))]
+        named = [k for k in possible if names_correlation(names[k])]
+        named = named or [k for k in possible if _VALUE.fullmatch(names[k])]
         if not possible or (not named and any(map(SQUARE.search, names))):
             raise sheet.error(
                 f"none of the columns {listing(names[k] for k in columns)} holds correlations: squares, absolute "

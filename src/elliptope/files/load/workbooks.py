@@ -206,11 +206,10 @@ def _survey_ods(path: Path, xml: bytes) -> None:
 
 def _as_sheet(path: Path, grid: Any, places: Places | None, uncalculated: list[tuple[int, int]]) -> Sheet:
     """`places` are where the rows and columns of a grid stood before it was closed up."""
-    (top, left), (bottom, right) = grid.start or (0, 0), grid.end or (-1, -1)
+    (_, left), (bottom, right) = grid.start or (0, 0), grid.end or (-1, -1)
     down, across = places or (range(bottom + 1), range(right + 1))
-    lines = dict(zip(down[top:], grid.to_python(preserve_errors=True), strict=False))
-    lines = {row: line for row, line in lines.items() if line[0] != "" or line.count("") < len(line)}
-    columns = across[left : right + 1]
+    columns, every = across[left : right + 1], grid.iter_rows(preserve_errors=True) if grid.start else ()
+    lines = {row: line[-len(columns) :] for row, line in zip(down, every, strict=False) if line != [""] * len(line)}
     if uncalculated:
         wider = sorted({*columns, *(column for _, column in uncalculated)})
         cells = {row: dict(zip(columns, line, strict=True)) for row, line in lines.items()}

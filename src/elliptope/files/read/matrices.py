@@ -1,5 +1,7 @@
 """Read one matrix."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -139,7 +141,7 @@ def _only_matrix(sheets: list[Sheet], choices: Choices) -> Square | Table:
     found: list[tuple[Table, Square | Table | None]] = []
     faults: list[tuple[int, InputError]] = []
     for sheet in sheets:
-        if whole := _plain_square(sheet) or _bare_triangle(sheet):
+        if whole := _plain_square(sheet) or _two_levels(sheet) or _bare_triangle(sheet):
             found.append((whole.table, whole))
         elif labelled := find_labelled(sheet):
             found += [(table, None) for table in labelled]
@@ -175,6 +177,20 @@ def _plain_square(sheet: Sheet) -> Square | None:
     if not is_plain or (sheet.numbers.diagonal()[1:] != 1).any():
         return None
     return Square(Table(sheet, 0, [0], inner, inner), names, list(range(len(names))), list(range(len(names))))
+
+
+def _two_levels(sheet: Sheet) -> Square | None:
+    """Return the one table of a sheet, if it takes two rows and two columns of labels to name its variables."""
+    if (sheet.kinds[:, :2] == NUMBER).any() or len(sheet.columns) < 4 or (sheet.kinds[:, 1] == WORD).sum() < 3:
+        return None
+    with suppress(InputError):
+        table = find_table(sheet, is_matrix=True)
+        if table.group_rows and table.label_columns == [0, 1]:
+            groups = replace(table, label_rows=table.holding_rows(0)).row_names(0) or []
+            names = [f"{group} {name}".strip() for group, name in zip(groups, table.row_names() or [], strict=True)]
+            if names == table.column_names() and len(set(names)) == len(names):
+                return Square(table, names, list(range(len(names))), list(range(len(names))))
+    return None
 
 
 def _bare_triangle(sheet: Sheet) -> Square | None:
