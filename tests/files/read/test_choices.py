@@ -1,5 +1,7 @@
 """The options that overrule a guess, and the account of what was read."""
 
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -189,6 +191,24 @@ def test_a_note_far_to_the_right_of_a_long_table_is_left_out(tmp_path):
         sheet.write("XFD3", "note")
     data = el.read_data(tmp_path / "b.xlsx")
     assert (data["A"].tolist(), data.attrs["left_out"]) == (list(np.arange(100) / 8), ["column XFD"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_a_sparse_sheet_takes_the_memory_of_its_filled_cells(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "b.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(ROWS):
+            sheet.write_row(2 * number + 3, 2, row)
+        sheet.write("XFD1000", "note")
+    code = (
+        "import sys, elliptope; m = elliptope.read_matrix(sys.argv[1]); print(m.to_numpy().tolist(), m.attrs['read'])"
+    )
+    code += "; print(open('/proc/self/status').read())"
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "b.xlsx"], text=True)
+    assert printed.startswith("[[1.0, 0.5], [0.5, 1.0]]")
+    assert "C4:E8: 2 variables" in printed
+    assert "row 1000 ('note')" in printed
+    assert int(printed.split("VmHWM:")[1].split()[0]) < 300_000  # Every cell up to the note would take 520 MB.
 
 
 def test_a_far_cell_in_an_opendocument_sheet_is_refused(tmp_path):

@@ -13,6 +13,7 @@ CLEAN = pd.read_csv(FORMATS / "same" / "clean.csv", index_col=0, keep_default_na
 ABC = np.array([[1, 0.5, -0.25], [0.5, 1, 0.1], [-0.25, 0.1, 1]])
 NAMES, NONE = ["A", "B", "C"], [0, 1, 2]
 BODY = "A,1,0.5,-0.25\nB,0.5,1,0.1\nC,-0.25,0.1,1\n"
+LOWER = ",A,B,C\nA,1\nB,0.5,1\nC,-0.25,0.1,1\n"
 PLAIN = "1,0.5,-0.25\n0.5,1,0.1\n-0.25,0.1,1\n"
 
 
@@ -78,6 +79,16 @@ LAYOUTS = {
     "trimmed lower triangle": (",A,B\nB,0.5,\nC,-0.25,0.1\n", NAMES),
     "trimmed upper triangle": (",B,C\nA,0.5,-0.25\nB,,0.1\n", NAMES),
     "no last column": (",A,B\nA,1,\nB,0.5,1\nC,-0.25*,0.1\n", NAMES),
+    "a triangle with its means": (LOWER + "Mean,0.1,0.2,0.3\nSD,0.4,0.5,0.6\n", NAMES),
+    "a numbered triangle with a statistic": (",1,2,3\n1. A,-\n2. B,.5,-\n3. C,-.25,.1,-\nSkew,.1,.2,.3\n", NAMES),
+    "p-values under a trimmed triangle": (",A,B\nB,0.5\n,0.001\n\nC,-0.25,0.1\n,0.04,0.3\n", NAMES),
+    "stars in the other half": (",A,B,C\nA,-,***,*\nB,0.5,-,\nC,-0.25,0.1,-\n", NAMES),
+    "pairs of bracketed names": (
+        "x,y,r\n(1) A,(2) B,.5\n(1) A,(3) C,-.25\n(2) B,(3) C,.1\n",
+        ["(1) A", "(2) B", "(3) C"],
+    ),
+    "a NumPy array": (repr(ABC), NONE),
+    "a tensor": ("tensor([[1, 0.5, -0.25],\n  [0.5, 1, 0.1],\n  [-0.25, 0.1, 1]], dtype=torch.float64)\n", NONE),
     "journal numbering": ("Variable,1,2,3\n1. A,—\n2. B,.50**,—\n3. C,−.25*,.10,—\nNote. *p < .05\n", NAMES),
     "journal with means": ("Variable,M,SD,1,2\n1. A,3.1,0.4,,\n2. B,2.2,1.1,.50**,\n3. C,5,2,-.25,.10\n", NAMES),
     "dashes in the empty half": (",A,B,C\nA,1,-,-\nB,0.5,1,-\nC,-0.25,0.1,1\n", NAMES),
@@ -139,6 +150,14 @@ def test_layouts(read, layout):
         ("1,0.5,-0.25\n0.5,1,0.1\n", "2 rows and 3 columns"),
         (",X,Y,Z\n" + BODY, "row 'A' .cell A2. has no column"),
         (",A,B,C\n" + BODY + "D,0.1,0.2,0.3\n", "row 'D' .cell A5. has no column"),
+        (LOWER + "Skew,0.1,0.2,0.3\n", "row 'Skew' .cell A5. has no column"),
+        (LOWER.replace(",1\n", ",-\n") + "Mean return,0.1,0.2,0.3\n", "row 'Mean return' .cell A5. has no column"),
+        (LOWER.replace(",A,B,C", ",1,2,3") + "Skew,0.1,0.2,0.3\n", "row 'Skew' .cell A5. has no column"),
+        (",Skew,A,B,C\nA,.1\nB,.2,.5\nC,.3,.2,.3\n", "column 'Skew' .cell B1. has no row"),
+        (",A,B,C\nB,.5\nC,.2,.3\nWeight,.1,.2,.3\n", "column 'A' .cell B1. has no row"),
+        (",A,B,C\nA,1\nB,.5 (.001),1\nC,.2 (.04),.3 (.01),1\n", "do not match"),
+        (",A,B,C\n" + BODY.replace("0.1", "***"), "cell D3 .* not a finite number"),
+        ("A\nB,.5\nC,.2,.3\n", "cell A1 could be a title, or the first variable"),
         (",A,B,X\nA,.5,.1,2\nB,.1,.4,1\nY,2,1,90\n", "row 'Y' .* column 'X'"),
         (",A,B,Vol\nA,1,.5,.2\nB,.5,1,.1\n\nVolatility,.2,.1,1\n", "row 'Volatility' .* column 'Vol'"),
         ("x,y,p\n,,-\nA,B,0.01\nB,C,0.2\n", "p-values are not"),
@@ -170,6 +189,27 @@ def test_layouts(read, layout):
 def test_refusals_name_the_cause(read, text, cause):
     with pytest.raises(el.InputError, match=cause):
         read(text)
+
+
+def test_a_last_row_without_a_column_is_what_the_user_says(read):
+    text = LOWER + "D,0.1,0.2,0.3\n"
+    np.testing.assert_array_equal(read(text, drop="D"), ABC)
+    assert read(text, columns="A,B,C,D")["D"].tolist() == [0.1, 0.2, 0.3, 1]
+
+
+def test_a_first_pair_is_not_taken_for_units(read):
+    assert read("x,y,r\n(1) A,(2) B,-0.5\n(1) A,(3) C,0.2\n").iloc[0].tolist() == [1, -0.5, 0.2]
+
+
+@pytest.mark.parametrize("levels", [None, ["class", "region"]])
+@pytest.mark.parametrize("last", ["US", "JP"])
+def test_names_in_two_rows_and_two_columns(tmp_path, last, levels):
+    index = pd.MultiIndex.from_tuples([("Equity", "US"), ("Equity", "EU"), ("Bond", last)], names=levels)
+    pd.DataFrame(ABC, index, index).to_csv(tmp_path / "m.csv")
+    pd.DataFrame(ABC, index, index).to_excel(tmp_path / "m.xlsx")
+    names = ["Equity US", "Equity EU", f"Bond {last}"]
+    for name in ("m.csv", "m.xlsx"):
+        pd.testing.assert_frame_equal(el.read_matrix(tmp_path / name), pd.DataFrame(ABC, names, names))
 
 
 def test_one_symbol_does_not_make_utf8_pass_for_another_encoding(read):

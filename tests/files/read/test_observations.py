@@ -7,6 +7,7 @@ import elliptope as el
 DATA = np.array([[0.13, -1.52, 2.25], [1.41, 0.33, -0.71], [-0.62, 0.27, 0.94], [0.55, 1.18, -1.37]])
 ROWS = [",".join(map(str, row)) for row in DATA]
 DATES = ["2024-01-31", "2024-02-29", "2024-03-31", "2024-04-30"]
+MONTHS = ["Sep 24", "Okt 24", "Nov 24", "Dez 24"]
 NAMES = ["A", "B", "C"]
 
 
@@ -41,6 +42,16 @@ OBSERVATIONS = {
         NAMES,
         STAMPS,
     ),
+    "statistics after names": (table("who,A,B,C", "abcd") + "Mean,1,2,3\nSD,1,2,3\nMax,4,5,6\n", NAMES, list("abcd")),
+    "a German total": (table("Name,A,B,C", "abcd") + "Summe,1,2,3\n", NAMES, list("abcd")),
+    "German months": (table("Monat,A,B,C", MONTHS), NAMES, MONTHS),
+    "Japanese dates": (
+        table("日付,A,B,C", [f"{x.year}年{x.month}月{x.day}日" for x in STAMPS]) + "合計,1,2,3\n",
+        NAMES,
+        STAMPS,
+    ),
+    "PLINK identifiers": (table("FID,IID,A,B,C", ["1,1", "2,2", "3,3", "4,4"]), NAMES, [1, 2, 3, 4]),
+    "two named rows of names": (table("class,X,,Y\nregion,a,b,a", DATES), ["X a", "X b", "Y a"], STAMPS),
     "total without an index": (table("A,B,C") + "Total,2,3\n", NAMES, COUNTED),
     "details above and below": ("By,me\nRows,4\n\n" + table("date,A,B,C", DATES) + "\nRows,4\n", NAMES, STAMPS),
     "units": (table("date,A,B,C\n,(%),(bp),(EUR)", DATES), NAMES, STAMPS),
@@ -71,6 +82,19 @@ def test_observations_with_gaps_and_thousands(saved):
     data = el.read_data(saved('date,A,B,C\n2024-01-31,,,\n2024-02-29,"1,234.5",NA,\n2024-03-31,"2,000",3,\n'))
     np.testing.assert_array_equal(data, [[np.nan] * 3, [1234.5, np.nan, np.nan], [2000, 3, np.nan]])
     np.testing.assert_array_equal(el.read_data(saved("A;B\n1.234,5;2.000\n3;4\n")), [[1234.5, 2000], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.200", "95"], [1200, 95]),
+        (["1.234", "950"], [1234, 950]),
+        (["1.200", "9.500"], [1.2, 9.5]),
+        (["1.234", "2"], [1.234, 2]),
+    ],
+)
+def test_dots_among_whole_numbers_and_semicolons_mark_thousands(saved, cells, values):
+    assert el.read_data(saved(f"id;A\n7;{cells[0]}\n8;{cells[1]}\n"))["A"].tolist() == values
 
 
 def test_a_last_row_that_starts_with_a_gap_is_kept(saved):

@@ -112,3 +112,10 @@ def test_labels_that_look_like_entries_read_back(tmp_path, labels, suffix):
     matrix = pd.DataFrame(0.25 + 0.75 * np.eye(len(labels)), labels, labels)
     el.write_matrix(matrix, tmp_path / f"matrix{suffix}")
     assert el.read_matrix(tmp_path / f"matrix{suffix}").equals(matrix)
+
+
+def test_a_path_through_a_missing_folder_does_not_reach_another_file(tmp_path):
+    (tmp_path / "m.csv").write_text("kept")
+    with pytest.raises(el.InputError, match="does not exist"):
+        el.write_matrix(np.eye(2), tmp_path / "missing" / ".." / "m.csv")
+    assert (tmp_path / "m.csv").read_text() == "kept"

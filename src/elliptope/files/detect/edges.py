@@ -49,7 +49,7 @@ def _edges(sheet: Sheet, header: int | None, first: int, left: int, weight: int 
         return name[:1] in ("#", "`") or bool(TOTAL.fullmatch(name) and sheet.kinds[row, 2:].any())
 
     rows = range(first + (first > 0 and holds_units(sheet, first, (left, left + 1))), len(sheet.rows))
-    is_pair = sheet.kinds[:, left : left + 2].all(axis=1)
+    is_pair = (sheet.kinds[:, left] > 0) & (sheet.kinds[:, left + 1] > 0)
     kept = np.array([row for row in rows if is_pair[row] or not is_remark(row)], np.int64)
     return Table(sheet, header, [left, left + 1], kept, np.array([] if weight is None else [weight], np.int64))
 

@@ -48,21 +48,25 @@ def find_labelled(sheet: Sheet) -> list[Table]:
 
 
 def _repeated_blocks(sheet: Sheet) -> Iterator[list[Table]]:
-    """Yield the parts of each print that repeats the same rows, with no break, under new columns.
+    """Yield the parts of each print that repeats the same rows under new columns.
 
     That shape is proof enough of a wrapped print, even where a part is too narrow or empty to be found by itself.
+    A part that stands apart could be another table, so its columns must be among the rows.
     """
     end = 0
     for first, second in itertools.pairwise(np.flatnonzero(sheet.kinds[:, 0] == 0).tolist()):
-        parts, labels = [], sheet.texts[first + 1 : second, 0].tolist()
+        parts, labels = list[Table](), sheet.texts[first + 1 : second, 0].tolist()
         for top in range(first, len(sheet.rows), second - first) if first >= end and len(labels) > 1 else ():
             rows = slice(top + 1, top + second - first)
-            if sheet.kinds[top, 0] or sheet.texts[rows, 0].tolist() != labels or (parts and sheet.row_gaps[top]):
+            columns = np.flatnonzero(sheet.kinds[top : rows.stop, 1:].any(axis=0)) + 1
+            part = Table(sheet, top, [0], np.arange(rows.start, rows.stop), columns)
+            if sheet.kinds[top, 0] or sheet.texts[rows, 0].tolist() != labels:
                 break
-            columns = np.flatnonzero(sheet.kinds[top : rows.stop].any(axis=0))[1:]
-            parts.append(Table(sheet, top, [0], np.arange(rows.start, rows.stop), columns))
+            if parts and sheet.row_gaps[top] and not _continues(parts, part):
+                break
+            parts.append(part)
         names = [name for part in parts for name in part.column_names() or []]
-        if len(parts) > 1 and len(set(names)) == len(names):
+        if len(parts) > 1 and len(set(names)) == len(names) <= len(labels) + 1:
             end = parts[-1].rows[-1]
             yield parts
 

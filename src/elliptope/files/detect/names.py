@@ -27,10 +27,15 @@ NO_CORRELATION = re.compile(
 
 SQUARE = re.compile(r"(?<![a-z])(r\^?[2²]|rsq|squared?)(?![a-z])", re.I)
 
+_MONTH = r"(jan|f[eé][bv]|mar|a[pv]r|may|ju[nl]|aug|sep|o[ck]t|nov|d[eé][cz]|q[1-4])[a-zé]*|"
+_MONTH += (
+    "märz?|mrz|mrt|ma[ijg]|mei|juin|juil(let)?|août|ene(ro)?|abr(il)?|ago(sto)?|dic(iembre)?|gen|giu|lug|set|o[tu]t"
+)
+"""Other languages spell only some months as English does, and the rest of such a column must be dates too."""
 DATE = re.compile(
     r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}([T ].*)?|(18|19|20)[0-9]{2}([-/ ]?[QMW]?[0-9]{1,4})?|"
     r"[0-9]{1,2}[-/][0-9]{4}|[0-9]{4}[年년][0-9 月日월일]*|"
-    r"([0-9]{1,2}[-/ .]*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|q[1-4])[a-z]*[-/ .,]*[0-9][-/ ,:0-9]+",
+    rf"([0-9]{{1,2}}[-/ .]*)?({_MONTH})[-/ .,]*[0-9][-/ ,:0-9]+",
     re.I,
 )
 TIME = re.compile(

@@ -48,8 +48,20 @@ def find_square(table: Table, choices: Choices) -> Square:
                 f"but a matrix is square. Add what is missing, or {RANGE_REMEDY}."
             )
         rows = columns[1:] if np.tril(filled).any() else rows
+    elif down and not np.triu(~np.isnan(cells), 1).any() and np.abs(cells.diagonal()).max() < 1:
+        _refuse_lone_label(table)
     table.require_names(across or down, across=bool(across))
     return Square(table, across or down or None, rows, columns)
+
+
+def _refuse_lone_label(table: Table) -> None:
+    """A word right above the labels of a triangle of small numbers is a title, or a variable with nothing to show."""
+    sheet, first = table.sheet, table.rows[0]
+    if first and not sheet.row_gaps[first] and np.flatnonzero(sheet.kinds[first - 1]).tolist() == [table.side]:
+        raise sheet.error(
+            f"cell {sheet.address(first - 1, table.side)} could be a title, or the first variable of a triangle "
+            f"without a diagonal. Write 1 on the diagonal, or {RANGE_REMEDY}: {table.range}."
+        )
 
 
 def _beyond_one(numbers: FloatArray) -> bool:
@@ -161,7 +173,8 @@ def _details(body: Sheet, keys: Sides, rows: list[int]) -> set[int]:
         for k in range(owner + 1, following):
             present = body.kinds[k] == NUMBER
             is_remark = owner == rows[-1] and body.row_gaps[owner + 1 : k + 1].any() and present.sum() < 2
-            if is_remark or (not keys[0][k] and body.kinds[owner, present].all()):
+            above = [owner, k - 1] if keys[0][k - 1] else [owner]
+            if is_remark or (not keys[0][k] and body.kinds[above][:, present].all(axis=1).any()):
                 unlabelled.add(k)
             elif k == owner + 1 and body.kinds[owner, present].all() and not present[keys[1].index(keys[0][owner])]:
                 labelled.add(k)

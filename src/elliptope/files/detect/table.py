@@ -107,7 +107,9 @@ def _find_header(
     counts = [sum(name[:1] not in "([" for name in set(row)) for row in names]
     heads = [together[counts.index(max(counts))]]
     # It may take two rows to tell the columns apart. Merged cells leave blanks in the first.
-    grouping = all(names[0]) or 2 * counts[0] <= len(columns) or not sheet.kinds[together[0], 0]
+    grouping = (
+        all(names[0]) or 2 * counts[0] <= len(columns) or sheet.kinds[together[0], 0] <= sheet.kinds[together[-1], 0]
+    )
     if len(together) > 1 and max(counts) < len(columns) and grouping and all(x[:1] not in "([" for x in names[1]):
         heads = together[:2]
     for row in range(heads[-1] + 1, first):

@@ -34,6 +34,7 @@ _NUMBERS_BETWEEN = {
 } | {" ": re.compile(rf"(?<![^ \n]){_WORD_NUMBER}(?: {_WORD_NUMBER})+(?![^ \n])")}
 _NESTED_LISTS = re.compile(r"(\w+\()?\[\s*\[")
 """As Python, NumPy, PyTorch, Spark and JSON print them."""
+_THOUSANDS = [(r"^-?[0-9]+\.[0-9]{2}0$", "^-?[0-9]{1,3}$"), (r"^-?[0-9]+\.[0-9]{3}$", "^-?[0-9]{3}$")]
 _LABEL = re.compile(r"0[0-9]|[0-9]{16}|.*[^-+.,0-9eE ]")
 
 
@@ -70,8 +71,8 @@ def _decode(raw: bytes, path: Path, encoding: str | None) -> tuple[str, str]:
 
 def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
     if lists := _NESTED_LISTS.match(text):
-        rows = text[lists.end() : text.rfind("]")].replace("\n", " ")
-        text = re.sub(r"\][],\s]*", "\n", rows).replace("[", "") + text[text.rfind("]") :].partition("\n")[2]
+        inside = text[lists.end() : text.rfind("]")].replace("\n", " ")
+        text = re.sub(r"\][],\s]*", "\n", inside).replace("[", "") + text[text.rfind("]") :].partition("\n")[2]
     if "\n│" in text[:5000]:  # The lines of a box.
         text = text.translate(str.maketrans("│┆", "||"))
     delimiter, lines = _delimiter(text), _Lines(text)
@@ -82,9 +83,9 @@ def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
         if count > _HEAD_CELLS and len(head) >= 3:
             break
     marks = decimal_marks(itertools.chain.from_iterable(record[:50] for record in head))
+    if not marks and delimiter == ";" and ("." not in text or _groups_thousands(head)):
+        marks = {","}
     mark = marks.pop() if len(marks) == 1 else None
-    if mark is None and delimiter == ";" and "." not in text:
-        mark = ","
 
     body, aligned = _read_in_bulk(text, lines.position, delimiter, mark, head), False
     if delimiter == " " and '"' not in text:
@@ -120,6 +121,16 @@ def _as_sheet(path: Path, text: str, encoding: str) -> Sheet:
             texts = list(map(str, body[column].to_numpy(object, na_value="").tolist()))
             sheet.fill((below, column), _unescaped(texts))
     return sheet
+
+
+def _groups_thousands(records: list[list[str]]) -> bool:
+    """Whether a column has numbers such as 1.200 among whole ones such as 950, which no decimal format writes."""
+    columns = ("\n".join(column) for column in itertools.zip_longest(*records, fillvalue=""))
+    return any(
+        re.search(grouped, column, re.M) and re.search(whole, column, re.M)
+        for column in columns
+        for grouped, whole in _THOUSANDS
+    )
 
 
 def _unescaped(texts: list[str]) -> list[str]:

@@ -1,7 +1,5 @@
 """Read one matrix."""
 
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -180,17 +178,17 @@ def _plain_square(sheet: Sheet) -> Square | None:
 
 
 def _two_levels(sheet: Sheet) -> Square | None:
-    """Return the one table of a sheet, if it takes two rows and two columns of labels to name its variables."""
-    if (sheet.kinds[:, :2] == NUMBER).any() or len(sheet.columns) < 4 or (sheet.kinds[:, 1] == WORD).sum() < 3:
+    """Return a sheet's only table, if two rows and two columns of labels name its variables, as in "Equity US"."""
+    dim = len(sheet.columns) - 2
+    if dim < 2 or len(heads := np.flatnonzero(sheet.kinds[:, 2] == WORD)[-2:].tolist()) < 2:
         return None
-    with suppress(InputError):
-        table = find_table(sheet, is_matrix=True)
-        if table.group_rows and table.label_columns == [0, 1]:
-            groups = replace(table, label_rows=table.holding_rows(0)).row_names(0) or []
-            names = [f"{group} {name}".strip() for group, name in zip(groups, table.row_names() or [], strict=True)]
-            if names == table.column_names() and len(set(names)) == len(names):
-                return Square(table, names, list(range(len(names))), list(range(len(names))))
-    return None
+    rows = np.flatnonzero(sheet.kinds[:, 1])[-dim:]
+    table = Table(sheet, heads[1], [0, 1], rows, np.arange(2, dim + 2), (heads[0],))
+    if len(rows) < dim or rows[0] <= heads[1] or (table.body.kinds == NUMBER).sum() < (sheet.kinds == NUMBER).sum():
+        return None
+    names = [f"{sheet.text(top, 0)} {sheet.text(row, 1)}" for top, row in zip(table.holding_rows(0), rows, strict=True)]
+    fits = names == table.column_names() and len(set(names)) == dim
+    return Square(table, names, list(range(dim)), list(range(dim))) if fits else None
 
 
 def _bare_triangle(sheet: Sheet) -> Square | None:

@@ -33,9 +33,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def writable_target(path: str | os.PathLike[str]) -> Path:
     """Return where `path` leads, so that a link is written through and not over. Its folder must exist."""
     refuse_url(path)
-    target = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111  Path raises on an unknown ~name.
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
+    given = Path(os.path.expanduser(path))  # noqa: PTH111  Path raises on an unknown ~name.
+    target = Path(os.path.realpath(given))
+    # Resolving turns missing/../file into a file that the checks against overwriting, given that name, cannot see.
+    for folder in (target.parent, given.parent):
+        if not folder.is_dir():
+            raise InputError(f"Cannot write {path}: the folder {folder} does not exist. Create it first.")
     return target
 
 
