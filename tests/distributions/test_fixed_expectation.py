@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import numpy as np
@@ -6,6 +7,7 @@ from scipy import stats
 from support import FALSE_ALARM, reference, same_law, upper
 
 import elliptope as el
+from elliptope.distributions.fixed_expectation import _fixed_sd_rule
 
 
 def cases(prefix):
@@ -40,12 +42,60 @@ def test_how_far_the_thesis_rule_reaches(case):
 
 
 @cases("mean_sd")
-def test_how_far_a_mean_and_sd_reach(case):
+def test_how_far_trees_of_equal_variance_reach(case):
     mean, sd, first = case["inputs"]["mean"], case["inputs"]["sd"], case["expected"]["first_beta_by_tree"]
-    law = assert_largest_dimension(case["expected"]["max_dimension"], mean, sd=sd, permute=False)
-    np.testing.assert_allclose(law.betas[: len(first)], first, rtol=case["rtol"])
+    trees = list(itertools.islice(_fixed_sd_rule(mean, sd), 999))
+    assert len(trees) + 1 == (case["expected"]["max_dimension"] or 1000)
+    np.testing.assert_allclose(trees[: len(first)], first, rtol=case["rtol"])
+    law = el.CVine(len(trees) + 1, trees)
     np.testing.assert_allclose(upper(law.mean()), mean, rtol=0, atol=1e-13)
     np.testing.assert_allclose(upper(law.var()), sd**2, rtol=0, atol=1e-13)
+    if min(first[0]) >= 0.5:
+        np.testing.assert_allclose(el.FixedExpectation(2, mean, sd=sd).betas[0], first[0], rtol=case["rtol"])
+
+
+def assert_moments(values, mean, sd):
+    """Each column is independent draws of one entry, or of an average over entries."""
+    for sample, expected in ((values, mean), ((values - mean) ** 2, sd**2)):
+        sample = sample if sample.shape[1] < 30 else sample.mean(axis=1, keepdims=True)
+        assert np.all(np.abs(sample.mean(axis=0) - expected) <= 4.5 * stats.sem(sample) + 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("dim", "mean", "sd"),
+    [
+        (2, 0, 0.9),
+        (6, 0.3, 0.5),
+        (5, 0.9, 0.43),
+        (4, -0.2, 0.8),
+        (4, -0.333, 0.9),
+        (5, -0.1, 0.7),
+        (3, -0.4, 0.5),
+        (3, -0.45, 0.01),
+    ],
+)
+def test_a_wide_spread_is_exact_in_every_entry(dim, mean, sd):
+    draws = el.FixedExpectation(dim, mean, sd=sd, permute=False).sample(200_000, rng=1)
+    np.linalg.cholesky(draws)
+    assert_moments(upper(draws), mean, sd)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(0, 0.5), (0.3, 0.13), (0.6, 0.3), (0, 0.3)])
+@pytest.mark.parametrize(("dim", "count"), [(100, 300), (1000, 12)])
+def test_large_matrices_reach_a_wide_spread_and_are_well_conditioned(dim, count, mean, sd):
+    draws = el.FixedExpectation(dim, mean, sd=sd).sample(count, rng=2)
+    np.linalg.cholesky(draws - 0.01 * np.eye(dim))
+    assert_moments(upper(draws), mean, sd)
+
+
+def test_a_blend_has_moments_and_factors_but_no_trees():
+    law = el.FixedExpectation(20, 0.2, sd=0.5)
+    factors = law.sample_cholesky(3, rng=1)
+    np.testing.assert_allclose(factors @ factors.mT, law.sample(3, rng=1), atol=1e-14)
+    assert (law.mean()[0, 5], law.var()[7, 5]) == (0.2, 0.25)
+    for call in (lambda: law.betas, lambda: law.partials, lambda: law.logpdf(np.eye(20))):
+        with pytest.raises(el.InputError, match="blend"):
+            call()
 
 
 @cases("default_rule")
@@ -90,13 +140,14 @@ def test_a_thousand_variables_are_exchangeable_and_positive_definite(law):
     assert draws[:, 0, 1:].mean() == pytest.approx(0.4, abs=0.02)
 
 
-def test_the_limits_in_messages_can_be_used():
+@pytest.mark.parametrize(("dim", "mean"), [(50, 0.2), (1000, 0), (50, -0.02), (3, -0.45)])
+def test_the_limits_in_messages_can_be_used(dim, mean):
     with pytest.raises(el.InfeasibleError) as error:
-        el.FixedExpectation(50, 0.2, sd=0.3)
+        el.FixedExpectation(dim, mean, sd=1)
     largest = float(re.search(r"sd can be at most ([\d.]+)\.$", str(error.value))[1])
-    assert el.FixedExpectation(50, 0.2, sd=largest).sd == largest
-    with pytest.raises(el.InfeasibleError):
-        el.FixedExpectation(50, 0.2, sd=1.002 * largest)
+    assert largest == error.value.attainable[1]
+    assert dim == 3 or largest > 0.999 * np.sqrt(1 - mean**2)
+    np.linalg.cholesky(el.FixedExpectation(dim, mean, sd=largest).sample(3, rng=1))
 
 
 def test_bad_input_names_its_cause():

@@ -130,12 +130,15 @@ class CVine(FactoredDistribution):
 
     def mean(self) -> Matrix:
         """Return the exact mean of each entry."""
-        return self._by_entry(self._row_moments[0], diagonal=1)
+        return self._by_entry(self._entry_moments()[0], diagonal=1)
 
     def var(self) -> Matrix:
         """Return the exact variance of each entry."""
+        return self._by_entry(self._entry_moments()[1], diagonal=0)
+
+    def _entry_moments(self) -> tuple[FloatArray, FloatArray]:
         means, squares = self._row_moments
-        return self._by_entry(np.maximum(squares - means**2, 0), diagonal=0)
+        return means, np.maximum(squares - means**2, 0)
 
     @cached_property
     def _row_moments(self) -> FloatArray:

@@ -1,22 +1,32 @@
-"""C-vines in which every entry has the same mean, and the closed-form rules for their Beta shapes."""
+"""Laws in which every entry has the same mean, and the closed-form rules for the Beta shapes of their C-vines."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from elliptope.core.checks import as_positive, as_real
 from elliptope.core.errors import InfeasibleError, InputError
-from elliptope.core.types import Dim, FloatArray
+from elliptope.core.linalg.products import reorder
+from elliptope.core.types import Dim, FloatArray, MatrixLike
 from elliptope.distributions.cvine import CVine
 from elliptope.distributions.engine.base import Distribution
-from elliptope.distributions.engine.trees import BetaTree
-from elliptope.distributions.engine.variates import LARGEST_SHAPE, SMALLEST_SHAPE, as_shape
+from elliptope.distributions.engine.blend import Blend, largest_sd, vine_mean
+from elliptope.distributions.engine.trees import BetaTree, TreeLaw
+from elliptope.distributions.engine.variates import LARGEST_SHAPE, SMALLEST_SHAPE, as_shape, permutations
 
 _SMALLEST_SD = 1e-12
+_SAFE_SHAPE = 0.5
+"""With a smaller Beta shape, over one partial correlation in ten million is ±1 to rounding."""
 
 
 class FixedExpectation(CVine):
-    """A C-vine with Beta trees in which every entry has a given mean.
+    """Matrices in which every entry has a given mean and, if you wish, a given standard deviation.
+
+    The law is a C-vine with Beta trees. Where `sd` is too wide for trees that give each entry the same
+    variance, at about 1 / sqrt(p), a narrower vine is blended with a random one-factor matrix.
+    Such a blend has no `betas` and no density.
 
     The default rule reaches every mean in (-1/(p - 1), 1), and is ``LKJ(dim)`` at mean 0. Only the
     expectation is fixed: to fix each draw's own average, use `FixedAverage`.
@@ -28,7 +38,8 @@ class FixedExpectation(CVine):
     expectation : float
         The mean of every entry.
     sd : float, optional
-        The standard deviation of every entry. It can be at most about 1 / sqrt(p - 1).
+        The standard deviation of every entry. No law can exceed sqrt(1 - expectation²), and this one
+        reaches 99.99% of that, or less for an odd p with an expectation below -1/p.
     beta_a : float, optional
         Use van der Brug's rule instead, in which every tree has this first shape.
     permute : bool
@@ -53,6 +64,7 @@ class FixedExpectation(CVine):
     expectation: float
     sd: float | None
     beta_a: float | None
+    _blend: Blend | None = None
     _parameter_names = ("expectation", "sd", "beta_a", "permute")
 
     def __init__(
@@ -77,7 +89,8 @@ class FixedExpectation(CVine):
             )
         if sd is not None:
             sd = as_positive(sd, "sd")
-            trees = _trees_with_sd(self.dim, mean, sd)
+            trees, blend = _trees_with_sd(self.dim, mean, sd)
+            self._set(_blend=blend)
         elif beta_a is not None:
             beta_a = as_shape(beta_a, "beta_a")
             trees = _trees_with_beta_a(self.dim, mean, beta_a)
@@ -89,14 +102,48 @@ class FixedExpectation(CVine):
     @property
     def betas(self) -> FloatArray:
         """The Beta shapes (a, b) of each tree, with shape (p - 1, 2)."""
+        self._require_vine("Beta shapes")
         return self._shapes
 
+    @property
+    def partials(self) -> tuple[TreeLaw, ...]:
+        """The Beta shapes of each tree, as pairs."""
+        self._require_vine("Beta shapes")
+        return super().partials
 
-def _default_rule(dim: int, mean: float) -> Iterator[BetaTree]:
+    def logpdf(self, matrix: MatrixLike) -> float | FloatArray:
+        """Return the normalised log density, as `CVine.logpdf` does."""
+        self._require_vine("density")
+        return super().logpdf(matrix)
+
+    def _require_vine(self, what: str) -> None:
+        if self._blend is not None:
+            raise InputError(
+                f"{self!r} has no {what}: so wide an sd is drawn as a blend of a C-vine and a factor model. "
+                "Lower sd, or choose the trees yourself with CVine."
+            )
+
+    def _draw_matrices(self, rng: np.random.Generator, out: FloatArray) -> None:
+        super()._draw_matrices(rng, out)
+        if self._blend is not None:
+            if not self.permute:  # Only a shuffled vine has one variance for all its entries.
+                reorder(out, permutations(rng, len(out), self.dim))
+            self._blend.mix_into(rng, out)
+
+    def _draw_cholesky(self, rng: np.random.Generator, out: FloatArray) -> None:
+        (CVine if self._blend is None else Distribution)._draw_cholesky(self, rng, out)
+
+    def _entry_moments(self) -> tuple[FloatArray, FloatArray]:
+        if self._blend is None or self.sd is None:
+            return super()._entry_moments()
+        return np.full(self.dim, self.expectation), np.full(self.dim, self.sd**2)
+
+
+def _default_rule(dim: int, mean: float, eta: float = 1.0) -> Iterator[BetaTree]:
     """LKJ's shapes, skewed to the mean, and narrowed for a negative mean so that later trees have room."""
     room = 1 + (dim - 1) * mean
     for later in range(dim - 2, -1, -1):
-        shape = (1 + later / 2) / min(1, room)
+        shape = (eta + later / 2) / min(1, room)
         one_plus = room - later * mean if mean < 0 else 1 + mean
         odds = one_plus / (1 - mean)
         tree = BetaTree(shape * odds, shape) if mean >= 0 else BetaTree(shape, shape / odds)
@@ -164,15 +211,27 @@ def _trees_with_beta_a(dim: int, mean: float, a: float) -> tuple[BetaTree, ...]:
     return trees
 
 
-def _trees_with_sd(dim: int, mean: float, sd: float) -> tuple[BetaTree, ...]:
+def _safe_trees(dim: int, mean: float, sd: float) -> tuple[BetaTree, ...] | None:
+    """Return the trees that give every entry this mean and sd, if they exist and keep away from ±1."""
+    trees = _first(_fixed_sd_rule(mean, sd), dim)
+    return trees if len(trees) == dim - 1 and all(min(tree) >= _SAFE_SHAPE for tree in trees) else None
+
+
+def _trees_with_sd(dim: int, mean: float, sd: float) -> tuple[tuple[BetaTree, ...], Blend | None]:
     if sd < _SMALLEST_SD:
         raise InputError(f"sd must be at least {_SMALLEST_SD:g}, got {sd:g}.")
-    trees = _first(_fixed_sd_rule(mean, sd), dim)
-    if len(trees) < dim - 1:
-        largest = _limit(lambda value: _fixed_sd_rule(mean, value), dim, 0, 1)
+    if (trees := _safe_trees(dim, mean, sd)) is not None:
+        return trees, None
+    if sd > (largest := largest_sd(dim, mean)):
         raise InfeasibleError(
-            f"With expectation {mean:g}, sd = {sd:g} allows at most {len(trees) + 1} variables in a C-vine. "
-            f"For {dim} variables sd can be at most {largest:g}.",
+            f"With expectation {mean:.15g} and {dim} variables, this law cannot reach sd = {sd:g}. No entry with that "
+            f"mean can exceed sqrt(1 - mean²) = {math.sqrt(1 - mean**2):g}, and here sd can be at most {largest:g}.",
             (_SMALLEST_SD, largest),
         )
-    return trees
+    eta = float(dim)  # This keeps the vine's eigenvalues near those of a constant matrix.
+    while eta < _SMALLEST_SD**-3:
+        vine = CVine(dim, trees := tuple(_default_rule(dim, vine_mean(dim, mean, sd), eta)), permute=True)
+        if (variance := float(vine._entry_moments()[1][0])) <= sd**2 / 4:
+            return trees, Blend.of(dim, mean, sd, variance)
+        eta *= 8 * variance / sd**2
+    return trees, Blend.of(dim, mean, sd, 0.0)
