@@ -1,0 +1,1 @@
+"""Find the copula correlations that give Pearson, Spearman or Kendall targets."""
