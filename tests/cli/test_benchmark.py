@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import elliptope as el
 from elliptope.cli.benchmark import benchmark
@@ -128,3 +129,12 @@ def test_a_mistake_gets_a_message_before_the_run(cli, arguments, message):
     outcome = cli("benchmark", *arguments)
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+def test_tails_and_margins_reach_the_study(cli, tmp_path):
+    options = "--dim 8 --density 0.3 --min-edge-mean 0.2 -n 60 --method bh --replicates 5 --seed 1 --df 4"
+    assert cli("benchmark", *options.split(), "--margins", "gamma,a=0.5", "-o", tmp_path / "t.csv").status == 0
+    grid = {"dim": 8, "density": 0.3, "min_edge_mean": 0.2, "n": 60, "method": "bh", "replicates": 5}
+    expected = el.recovery.benchmark(**grid, rng=1, df=4, margins=stats.gamma(0.5))
+    assert pd.read_csv(tmp_path / "t.csv")["auc"].tolist() == pytest.approx(expected["auc"].tolist())
+    assert "'a' is missing" in cli("benchmark", "--margins", "gamma").err

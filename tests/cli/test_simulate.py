@@ -66,6 +66,6 @@ def test_a_table_is_resampled_or_reordered(simulate, tmp_path):
     ],
 )
 def test_a_bad_line_is_named(simulate, line, message):
-    outcome = simulate(f"Flood,poisson,mu=3\n{line}\n", "-n", 5, "--measure", "copula")
+    outcome = simulate(f"{line}\nFlood,poisson,mu=3\n", "-n", 5, "--measure", "copula")
     assert outcome.status == 2
     assert message in outcome.err

@@ -199,3 +199,18 @@ def test_any_accepted_grid_gives_every_row(model, dim, density, bound, n, partia
 def test_a_bad_request_is_refused_before_any_work(options, message):
     with pytest.raises(el.ElliptopeError, match=message):
         benchmark(**options)
+
+
+@pytest.mark.parametrize("options", [{"df": 5}, {"margins": stats.lognorm(1)}], ids=["heavy", "skewed"])
+def test_data_that_are_not_gaussian_break_plain_tests_but_not_ours(options):
+    methods = {"ours": "holm", "plain": el.recovery.Method("holm", robust=False)}
+    grid = {"dim": 40, "density": 0.05, "min_edge_mean": 0.2, "n": 200, "replicates": 100}
+    table = el.recovery.benchmark(**grid, method=methods, rng=1, **options)
+    errors = (table["false_positives"] > 0).groupby(table["method"], observed=True).mean()
+    assert errors["ours"] < 0.15 < 0.5 < errors["plain"]
+
+
+def test_bad_tails_and_margins_are_refused_before_the_data_are_drawn():
+    for options in ({"df": -1}, {"margins": [stats.expon()] * 3}):
+        with pytest.raises(el.InputError):
+            el.recovery.benchmark(dim=5, density=0.3, min_edge_mean=0.1, **options)

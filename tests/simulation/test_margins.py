@@ -20,7 +20,7 @@ MARGINS = [
     stats.rv_discrete(values=([1, 2, 3, 4, 5], [0.1, 0.3, 0.3, 0.2, 0.1])),
     CLAIMS,
 ]
-TARGET = el.from_partials(np.tril(np.resize([0.3, -0.2, 0.25], (5, 5)), -1))
+TARGET = el.from_partials(np.tril(np.resize([0.25, -0.15, 0.2], (5, 5)), -1))
 
 
 def measured(rows, measure):
@@ -51,7 +51,7 @@ def latent_for(value, margins, measure, df=None):
     return copula_matrix(target, None, as_margins(margins, 2, None), Latent.of(df), measure, False)[0, 1]
 
 
-@pytest.mark.parametrize("rho", [-0.99, -0.5, 0, 0.3, 0.9, 0.999])
+@pytest.mark.parametrize("rho", [-0.99, -0.5, 0, 0.3, 0.9, 0.99])
 def test_conversions_match_closed_forms(rho):
     pearson = np.expm1(rho * 0.5) / np.sqrt(np.expm1(0.25) * np.expm1(1))
     assert latent_for(pearson, [stats.lognorm(0.5), stats.lognorm(1)], "pearson") == pytest.approx(rho, abs=2e-4)

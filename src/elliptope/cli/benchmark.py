@@ -42,6 +42,8 @@ def benchmark(
     graphs: int = 1,
     replicates: int = 100,
     autocorrelation: float = 0.0,
+    df: float | None = None,
+    margins: str | None = None,
     alpha: float = 0.05,
     partial: bool = False,
     shrinkage: bool = False,
@@ -84,6 +86,10 @@ def benchmark(
         The number of data sets for each true matrix and sample size.
     autocorrelation
         Make the rows an AR(1) series with this lag-one autocorrelation.
+    df
+        Give the rows heavy tails: a multivariate t with these degrees of freedom.
+    margins
+        Give every variable this distribution of scipy.stats, such as lognorm,s=1 or bernoulli,p=0.1.
     alpha
         The error rate of the tests.
     partial
@@ -120,6 +126,8 @@ def benchmark(
         graphs=graphs,
         replicates=replicates,
         autocorrelation=autocorrelation,
+        df=df,
+        margins=_distribution(margins),
         alpha=alpha,
         partial=partial,
         shrinkage=shrinkage,
@@ -139,6 +147,12 @@ def benchmark(
 
         figures.benchmark(plot, table)
     _report(table, own, seed, output, as_json)
+
+
+def _distribution(text: str | None) -> Any:
+    from elliptope.files.read.margins import parse_distribution
+
+    return None if text is None else parse_distribution(text, "--margins")
 
 
 def _names(texts: list[str] | None) -> list[str] | None:

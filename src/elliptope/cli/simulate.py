@@ -178,7 +178,8 @@ def _describe_achieved(data: "Frame", target: "Frame", measure: str, facts: dict
     part = f", in the first {len(values):,} rows" * (len(values) < len(data))
     part += f" and {len(labels)} variables" * (len(labels) < len(target))
     lines = ["", f"{shown.title()} correlations achieved{part}:"]
-    gaps = np.nan_to_num(np.abs(achieved - target.to_numpy()[: len(labels), : len(labels)]))
+    wanted = target.to_numpy()[: len(labels), : len(labels)]
+    gaps = np.nan_to_num(np.abs(achieved - wanted))
     if len(labels) <= _COLUMNS_SHOWN:
         cells = [[label, *(f"{value: .3f}" for value in row)] for label, row in zip(labels, achieved, strict=True)]
         lines += columns([["", *labels], *cells])
@@ -187,7 +188,7 @@ def _describe_achieved(data: "Frame", target: "Frame", measure: str, facts: dict
     if measure != "copula":
         index, entry = first_entry(gaps == gaps.max(), labels)
         facts["achieved"]["largest_gap"] = gaps.max()
-        lines.append(f"The largest gap is at {entry}: {achieved[index]:.4f} for the target {target.iat[index]:.4f}.")
+        lines.append(f"The largest gap is at {entry}: {achieved[index]:.4f} for the target {wanted[index]:.4f}.")
     return lines
 
 

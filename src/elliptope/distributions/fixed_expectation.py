@@ -220,8 +220,8 @@ def _safe_trees(dim: int, mean: float, sd: float) -> tuple[BetaTree, ...] | None
 def _trees_with_sd(dim: int, mean: float, sd: float) -> tuple[tuple[BetaTree, ...], Blend | None]:
     if sd < _SMALLEST_SD:
         raise InputError(f"sd must be at least {_SMALLEST_SD:g}, got {sd:g}.")
-    if (trees := _safe_trees(dim, mean, sd)) is not None:
-        return trees, None
+    if (safe := _safe_trees(dim, mean, sd)) is not None:
+        return safe, None
     if sd > (largest := largest_sd(dim, mean)):
         raise InfeasibleError(
             f"With expectation {mean:.15g} and {dim} variables, this law cannot reach sd = {sd:g}. No entry with that "

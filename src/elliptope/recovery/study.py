@@ -19,13 +19,15 @@ from elliptope.graphs.adjacency import GraphLike
 from elliptope.recovery.method import TESTS, THRESHOLDS, Method, OwnMethod
 from elliptope.recovery.samples import FEWEST_ROWS
 from elliptope.recovery.table import Block, tidy_table
-from elliptope.recovery.trials import Outcomes, Trials
+from elliptope.recovery.trials import Outcomes, RowLaw, Trials
 from elliptope.recovery.truths import NO_BOUND, Cell, Truth, model_cells, own_cells
 from elliptope.runtime.cluster import run_on_cluster
 from elliptope.runtime.memory import require_memory
 from elliptope.runtime.progress import progress
 from elliptope.runtime.streams import Entropy, entropy_from
 from elliptope.runtime.threads import run_tasks, serial_blas, worker_count
+from elliptope.simulation.copula import Latent
+from elliptope.simulation.margins import MarginsLike, as_margins
 from elliptope.simulation.simulate import as_autocorrelation
 
 Result = TypeVar("Result")
@@ -51,6 +53,8 @@ def benchmark(
     graphs: int = 1,
     replicates: int = 100,
     autocorrelation: float = 0.0,
+    df: float | None = None,
+    margins: MarginsLike | None = None,
     alpha: float = Method.alpha,
     partial: bool = False,
     shrinkage: bool = False,
@@ -63,13 +67,13 @@ def benchmark(
     scheduler: str | None = None,
     max_rows: int | None = None,
 ) -> pd.DataFrame:
-    """Score methods of graph inference on Gaussian data from known matrices.
+    """Score methods of graph inference on simulated data from known matrices.
 
     For each model, density and bound, draw a graph and a `GraphProjection` matrix on it. Then simulate
     data sets, and score each method against the matrix's non-zeros. All methods see the same data sets,
     except that those on partial correlations get data whose precision is the matrix. The defaults
     are the study of Fakhar, Polisano, Gannaz and Achard (2025). For the tests and thresholds, a data
-    set of independent rows costs O(p³) whatever n is.
+    set of independent Gaussian rows costs O(p³) whatever n is.
 
     Parameters
     ----------
@@ -97,6 +101,11 @@ def benchmark(
         The number of data sets for each true matrix and sample size.
     autocorrelation : float
         Make the rows an AR(1) series. The tests then estimate their effective sample size.
+    df : float, optional
+        Give the rows heavy tails: a multivariate t with these degrees of freedom.
+    margins : optional
+        A SciPy distribution for every variable, such as a skewed one, or margins as in `simulate`. The true
+        matrix is then that of the copula.
     alpha, partial, shrinkage, threshold, proportion, penalty, n_effective
         As in `infer_graph`, for each method that is not a `Method` with settings of its own.
     rng : int or numpy.random.Generator, optional
@@ -133,22 +142,26 @@ def benchmark(
     if max(sizes) > _MOST_ROWS:
         raise InputError(f"n must be at most {_MOST_ROWS:g}. Ask for fewer observations.")
     graphs, replicates = as_count(graphs, "graphs", minimum=1), as_count(replicates, "replicates", minimum=1)
-    lag, workers = as_autocorrelation(autocorrelation), worker_count(workers)
+    law = RowLaw(as_autocorrelation(autocorrelation), None if Latent.of(df).is_normal else df, margins)
+    workers = worker_count(workers)
     rows, largest = len(cells) * graphs * len(sizes) * replicates * len(methods), max(cell.dim for cell in cells)
     if max_rows is not None and rows > as_count(max_rows, "max_rows"):
         raise InputError(
             f"The table would have {rows:,} rows, and there is room for {max_rows:,}. "
             "Ask for less, or keep it in a format without a limit, such as .csv."
         )
-    needs_rows = lag != 0 or not all(each.is_batched for each in methods.values())
+    needs_rows = not law.is_plain or not all(each.is_batched for each in methods.values())
     require_memory(
         _BYTES_PER_ROW * rows + 8 * largest * (largest * (len(cells) * graphs + 20) + 8 * needs_rows * max(sizes)),
         f"A benchmark of {rows} rows, with {largest} variables and n = {max(sizes)},",
         "Ask for less, or run the grid in parts: with one seed, they give the rows of the whole.",
     )
 
-    plan = _Plan(cells, graphs, list(methods.values()), lag, entropy_from(rng))
+    plan = _Plan(cells, graphs, list(methods.values()), law, entropy_from(rng))
     drawn = _run(plan.draw_truth, [1] * (len(cells) * graphs), "Drawing the truths", workers, scheduler)
+    for truth in drawn if margins is not None else ():
+        if truth.matrix is not None:
+            as_margins(margins, len(truth.matrix), truth.labels)
     blocks = []
     for (index, truth), size in itertools.product(enumerate(drawn), sizes):
         cell = cells[index // graphs]
@@ -167,7 +180,7 @@ class _Plan:
     cells: list[Cell]
     graphs: int
     methods: list[Method]
-    autocorrelation: float
+    law: RowLaw
     entropy: Entropy
 
     def draw_truth(self, index: int) -> Truth:
@@ -180,7 +193,7 @@ class _Plan:
         if truth.matrix is None:
             return Outcomes(len(self.methods), block.count)
         key = ("data", cell.key, cell.min_edge_mean, block.graph, block.n, block.first)
-        trials = Trials(truth.matrix, truth.labels, block.n, self.autocorrelation, block.count, self.entropy, key)
+        trials = Trials(truth.matrix, truth.labels, block.n, self.law, block.count, self.entropy, key)
         with serial_blas:
             return trials.run(self.methods)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elliptope.core.errors import ElliptopeError
+from elliptope.core.labels import with_labels
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray, Labels
 from elliptope.recovery.method import Method
@@ -19,6 +20,7 @@ from elliptope.recovery.scoring import areas, count_edges
 from elliptope.recovery.truths import stream
 from elliptope.runtime.streams import Entropy
 from elliptope.runtime.threads import stop_if_cancelled
+from elliptope.simulation.margins import MarginsLike
 from elliptope.simulation.simulate import mixing_matrices, simulate
 
 MEASURES = ("true_positives", "false_positives", "auc", "n_effective")
@@ -51,13 +53,26 @@ class Outcomes:
 
 
 @dataclass(frozen=True, eq=False)
+class RowLaw:
+    """How the rows depart from independent Gaussian ones, as arguments of `simulate`."""
+
+    autocorrelation: float = 0.0
+    df: float | None = None
+    margins: MarginsLike | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.autocorrelation and self.df is None and self.margins is None
+
+
+@dataclass(frozen=True, eq=False)
 class Trials:
     """A block of `count` data sets of `n` rows. `key` names its random streams."""
 
     matrix: FloatArray
     labels: Labels | None
     n: int
-    autocorrelation: float
+    law: RowLaw
     count: int
     entropy: Entropy
     key: tuple[object, ...]
@@ -80,7 +95,7 @@ class Trials:
     def _run_on(self, mixing: FloatArray, precision: bool, waiting: dict[int, Method], outcomes: Outcomes) -> None:
         actual = to_pairs(self.matrix) != 0
         tables: Iterator[Table]
-        if self.autocorrelation:
+        if not self.law.is_plain:
             tables = (self._series(precision, number) for number in range(self.count))
         else:
             roots = wishart_roots(mixing, self.n, self.count, stream(self.entropy, *self.key, precision))
@@ -103,7 +118,8 @@ class Trials:
 
     def _series(self, precision: bool, number: int) -> Series:
         rng = stream(self.entropy, *self.key, precision, number)
-        rows = simulate(self.matrix, self.n, rng=rng, precision=precision, autocorrelation=self.autocorrelation)
+        matrix = self.matrix if self.law.margins is None else with_labels(self.matrix, self.labels)
+        rows = simulate(matrix, self.n, rng=rng, precision=precision, measure="copula", **vars(self.law))
         return Series(np.asarray(rows), self.labels)
 
     def _table(self, batch: Samples, roots: FloatArray, mixing: FloatArray, precision: bool, number: int) -> Table:

@@ -8,7 +8,7 @@ import numpy as np
 
 from elliptope.core.checks import as_real
 from elliptope.core.errors import InputError
-from elliptope.core.types import FloatArray
+from elliptope.core.types import BoolArray, FloatArray
 from elliptope.runtime.jit import kernel
 
 _FEWEST_DF = 0.1  # With fewer, the chi-square variate can underflow.
@@ -35,6 +35,10 @@ class Latent:
         from scipy.special import ndtr, stdtr
 
         return np.asarray(ndtr(points) if self.is_normal else stdtr(self.df, points))
+
+    def tails(self, points: FloatArray) -> tuple[FloatArray, BoolArray]:
+        """Return the probability beyond each point, and whether that is the upper tail."""
+        return np.maximum(self.cdf(-np.abs(points)), 1e-300), points > 0
 
     def quantile(self, shares: FloatArray) -> FloatArray:
         from scipy.special import ndtri, stdtrit

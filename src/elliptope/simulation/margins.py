@@ -13,7 +13,7 @@ from elliptope.core.checks import is_ordered
 from elliptope.core.errors import InputError
 from elliptope.core.labels import as_labels, is_frame, is_series, listing, name_variables
 from elliptope.core.observations import split_table
-from elliptope.core.types import FloatArray, Frame, Labels, Series
+from elliptope.core.types import BoolArray, FloatArray, Frame, Labels, Series
 from elliptope.simulation.copula import Latent
 
 MarginsLike: TypeAlias = Sequence[Any] | Mapping[Any, Any] | Frame | Series | FloatArray | Any
@@ -56,8 +56,9 @@ class Margin(ABC):
 
     continuous = False
 
-    def curve(self, latent: Latent, points: FloatArray) -> FloatArray:
-        return latent.cdf(points)
+    def curve(self, tails: FloatArray, upper: BoolArray) -> FloatArray:
+        """Each t is given by its side and the probability beyond it, which keeps all digits far out."""
+        return np.where(upper, 1 - tails, tails)
 
     def finish(self, values: FloatArray) -> FloatArray:
         return values
@@ -138,9 +139,7 @@ class _Scipy(Margin):
 class Continuous(_Scipy):
     continuous = True
 
-    def curve(self, latent: Latent, points: FloatArray) -> FloatArray:
-        # Each half uses the probability of its own tail, which keeps all digits far out.
-        tails, upper = np.maximum(latent.cdf(-np.abs(points)), 1e-300), points > 0
+    def curve(self, tails: FloatArray, upper: BoolArray) -> FloatArray:
         values = np.empty_like(tails)
         with np.errstate(all="ignore"):
             values[~upper] = self._method("ppf", "icdf")(tails[~upper])
@@ -150,7 +149,7 @@ class Continuous(_Scipy):
     @cached_property
     def atoms(self) -> Steps:
         half = (_SCORES[1] - _SCORES[0]) / 2
-        levels = self.curve(Latent(), np.append(_SCORES - half, _SCORES[-1] + half))
+        levels = self.curve(*Latent().tails(np.append(_SCORES - half, _SCORES[-1] + half)))
         usable = np.flatnonzero(np.isfinite(levels))  # Some of SciPy's quantiles give up far out.
         return Steps(np.append(_grid_shares()[usable[:-1]], 1.0), levels[usable])
 
@@ -210,10 +209,10 @@ def _by_variable(margins: Any, dim: int, labels: Labels | None) -> list[Any]:
                 f"margins has labels ({listing(own, 3)}) but the variables have none to match them with. "
                 "Label both, or pass margins as a plain list or array."
             )
-        wanted, present = labels or range(dim), set(own)
+        wanted, present = labels or range(dim), dict(margins.items())
         if missing := [label for label in wanted if label not in present]:
             raise InputError(f"margins has nothing for {listing(missing)}. It has {listing(own)}.")
-        return [margins[label] for label in wanted]
+        return [present[label] for label in wanted]
     if not is_ordered(margins):
         raise InputError(f"margins must be a list, a mapping or a table, got a {type(margins).__name__}.")
     is_table = getattr(margins, "ndim", 0) == 2

@@ -23,6 +23,11 @@ _LOW, _HIGH = _TERMS, _TERMS + 1  # After its coefficients, a cell holds its val
 _FEWEST_TABULATED = 2 * _CELLS * _TERMS  # With fewer variates, a table costs more than it saves.
 _ENTRIES_PER_TASK, _FEWEST_ROWS = 2**16, 256
 
+_NODES = np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)
+_TO_COEFFICIENTS = np.linalg.inv(np.vander(_NODES)).T
+_FOLDED = (2 * np.arange(1, _CELLS - 1)[:, None] + 1 + np.append(_NODES, [-1, 1])) / _CELLS - 1
+"""For each inner cell, Chebyshev's nodes and then its two ends."""
+
 
 def apply_margins(margins: Sequence[Margin], latent: Latent, rows: FloatArray, workers: int | None) -> None:
     """Replace each column of latent variates by its margin's values."""
@@ -32,7 +37,8 @@ def apply_margins(margins: Sequence[Margin], latent: Latent, rows: FloatArray, w
     owners = dict(zip(keys, margins, strict=True))
     missed = np.ones(rows.shape, bool)
     if rows.size >= _FEWEST_TABULATED * len(owners):
-        tables = np.stack([_tabulate(margin, latent) for margin in owners.values()])
+        tails = latent.tails(_FOLD * _FOLDED / (1 - np.abs(_FOLDED)))
+        tables = np.stack([_tabulate(margin.curve(*tails)) for margin in owners.values()])
         place = {key: index for index, key in enumerate(owners)}
         which, step = np.array([place[key] for key in keys]), max(_ENTRIES_PER_TASK // len(keys), _FEWEST_ROWS)
 
@@ -42,7 +48,7 @@ def apply_margins(margins: Sequence[Margin], latent: Latent, rows: FloatArray, w
 
         run_tasks(look_up, -(-len(rows) // step), workers)
 
-    # SciPy's distributions are not safe to share between threads.
+    # A call to SciPy is costly however small, so each margin gets all its misses at once.
     places = np.flatnonzero(missed)
     number = {margin: index for index, margin in enumerate(distinct)}
     kinds = np.array([number[margin] for margin in margins])[places % len(margins)]
@@ -50,21 +56,17 @@ def apply_margins(margins: Sequence[Margin], latent: Latent, rows: FloatArray, w
     cuts = np.searchsorted(kinds[order], np.arange(1, len(distinct)))
     for margin, chosen in zip(distinct, np.split(places[order], cuts), strict=True):
         if len(chosen):
-            flat[chosen] = margin.curve(latent, flat[chosen])
+            flat[chosen] = margin.curve(*latent.tails(flat[chosen]))
     for column, margin in enumerate(margins):
         if not margin.continuous:
             rows[:, column] = margin.finish(rows[:, column])
 
 
-def _tabulate(margin: Margin, latent: Latent) -> FloatArray:
-    nodes = np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)
-    centres = (2 * np.arange(1, _CELLS - 1) + 1) / _CELLS - 1
-    folded = centres[:, None] + np.append(nodes, [-1, 1]) / _CELLS
-    values = margin.curve(latent, _FOLD * folded / (1 - np.abs(folded)))
+def _tabulate(values: FloatArray) -> FloatArray:
     table = np.full((_CELLS, _TERMS + 2), np.nan)
     with np.errstate(all="ignore"):
         low, ends = values[:, _LOW, None], values[:, _LOW:]
-        coefficients = (values[:, :_TERMS] - low) @ np.linalg.inv(np.vander(nodes)).T
+        coefficients = (values[:, :_TERMS] - low) @ _TO_COEFFICIENTS
         coefficients[:, -1:] += low
         errors = np.abs(coefficients @ np.vander([-1.0, 1.0], _TERMS).T - ends).max(axis=1)
         good = errors <= _TOLERANCE * np.abs(ends).max(axis=1)

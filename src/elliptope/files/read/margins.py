@@ -1,11 +1,13 @@
 """Read the file that ``--margins`` names: a table of observations, or a named distribution for each variable."""
 
 import difflib
+import functools
 import math
 import re
 from collections.abc import Hashable
 from typing import Any
 
+from elliptope.core.errors import InputError
 from elliptope.core.labels import as_labels, listing
 from elliptope.core.types import Frame
 from elliptope.files.cells import parse_number, typed_labels, unescape
@@ -41,6 +43,7 @@ def read_margins(name: FilePath, choices: Choices | None = None) -> "Frame | dic
     return read_data(path, sheet=choices.sheet, cell_range=choices.cell_range, encoding=choices.encoding)
 
 
+@functools.cache
 def _families() -> dict[str, Any]:
     from scipy import stats
 
@@ -60,7 +63,8 @@ def _names_distributions(sheet: Sheet) -> bool:
 
 
 def _distributions(sheet: Sheet) -> dict[Hashable, Any]:
-    families, names, laws, left_out = _families(), [], [], []
+    families, names, left_out = _families(), [], []
+    laws: list[Any] = []
     header: list[str] = []
     for row in range(len(sheet.kinds)):
         variable, family, *cells = line = _line(sheet, row)
@@ -69,41 +73,44 @@ def _distributions(sheet: Sheet) -> dict[Hashable, Any]:
             left_out.append(f"the line {variable!r}")
         elif not (laws or header or has_parameters or family.lower().strip("()") in families):
             header = cells
-        elif not variable or not (match := _NAME.fullmatch(family)):
+        elif not variable:
             raise sheet.error(f"row {sheet.rows[row] + 1} needs a variable and then a distribution, {_EXAMPLE}.")
         else:
-            place = f"row {sheet.rows[row] + 1} ({variable!r})"
-            if (found := families.get(match[1].lower())) is None:
-                near = difflib.get_close_matches(match[1].lower(), families, 3)
-                advice = f"Did you mean {listing(near)}?" if near else f"Write its name there, {_EXAMPLE}."
-                raise sheet.error(f"{place}: scipy.stats has no distribution {match[1]!r}. {advice}")
             headed = [
                 f"{key}={cell}" if key and cell and "=" not in cell else cell
                 for key, cell in zip(header or [""] * len(cells), cells, strict=True)
             ]
+            place = f"{sheet.place}: row {sheet.rows[row] + 1} ({variable!r})"
             names.append(variable)
-            laws.append(_freeze(sheet, place, found, " ; ".join([match[2], *headed])))
+            laws.append(parse_distribution(" ; ".join([family, *headed]), place))
     layout = f"the distributions of {counted(len(laws), 'variable')}"
     Origin(sheet.path, layout, sheet.name, None, sheet.encoding, tuple(left_out)).record()
     return dict(zip(as_labels(typed_labels(names), sheet.path), laws, strict=True))
 
 
-def _freeze(sheet: Sheet, place: str, family: Any, text: str) -> Any:
+def parse_distribution(text: str, place: str) -> Any:
+    """Return the SciPy distribution that a text such as ``lognorm,s=0.8`` names. Errors begin with `place`."""
+    match = _NAME.fullmatch(text.strip())
+    name, text = match.groups() if match else (text, "")
+    if (family := _families().get(name.lower())) is None:
+        near = difflib.get_close_matches(name.lower(), _families(), 3)
+        advice = f"Did you mean {listing(near)}?" if near else "Name one, such as norm, lognorm, gamma or poisson."
+        raise InputError(f"{place}: scipy.stats has no distribution {name!r}. {advice}")
     shapes = re.findall(r"\w+", family.shapes or "")
     allowed = [*shapes, "loc", *["scale"] * hasattr(family, "pdf")]
-    takes = f"{family.name} takes {listing(allowed)}, {_EXAMPLE}"
+    takes = f"{family.name} takes {listing(allowed)}, each written as {allowed[0]}=0.8"
     before, *parts = _KEY.split(text)
     if before.strip(_PUNCTUATION):
-        raise sheet.error(f"{place}: {before.strip(_PUNCTUATION)!r} has no parameter's name. {takes}.")
+        raise InputError(f"{place}: {before.strip(_PUNCTUATION)!r} has no parameter's name. {takes}.")
     parameters: dict[str, float] = {}
     for key, written in zip(parts[::2], parts[1::2], strict=True):
         value = written.strip(_PUNCTUATION)
         key = key if key in allowed else key.lower()
         if key not in allowed or key in parameters:
-            raise sheet.error(f"{place}: {key!r} is {'given twice' if key in parameters else 'unknown'}. {takes}.")
+            raise InputError(f"{place}: {key!r} is {'given twice' if key in parameters else 'unknown'}. {takes}.")
         parameters[key] = parse_number(value)
         if not math.isfinite(parameters[key]):
-            raise sheet.error(f"{place}: {key}={value} is not one number. Write it with a decimal point only.")
+            raise InputError(f"{place}: {key}={value} is not one number. Write it with a decimal point only.")
     if missing := [shape for shape in shapes if shape not in parameters]:
-        raise sheet.error(f"{place}: {listing(missing)} is missing. {takes}.")
+        raise InputError(f"{place}: {listing(missing)} is missing. {takes}.")
     return family(**parameters)
