@@ -43,6 +43,7 @@ from .estimation.result import FitResult as FitResult
 from .files.read.matrices import read_matrix as read_matrix
 from .files.read.observations import read_data as read_data
 from .files.write.matrices import write_matrix as write_matrix
+from .simulation.reorder import reorder as reorder
 from .simulation.simulate import simulate as simulate
 from .solvers.completion.complete import CompletionResult as CompletionResult
 from .solvers.completion.complete import complete as complete
