@@ -107,6 +107,7 @@ LAYOUTS = {
     "pairs without a header": ("A,B,0.5\nA,C,-0.25\nB,C,0.1\n", NAMES),
     "pairs spaced unevenly": ("A B 0.5\nA  C -0.25\nB C 0.1\n", NAMES),
     "pairs under units": ("x,y,r,p\n,,-,-\nA,B,0.5,0.1\nA,C,-0.25,0.2\nB,C,0.1,0.3\n", NAMES),
+    "pairs under bracketed units": ("x,y,r\n(name),(name),(-)\nA,B,0.5\nA,C,-0.25\nB,C,0.1\n", NAMES),
     "pairs under two headers": ("Pair,Pair,Result\nx,y,r\nA,B,0.5\nA,C,-0.25\nB,C,0.1\n", NAMES),
     "pairs both ways": (pd.DataFrame(ABC, NAMES, NAMES).stack().reset_index().to_csv(), NAMES),
     "numbered pairs": ("i,j,r\n1,2,0.5\n1,3,-0.25\n2,3,0.1\n", [1, 2, 3]),
@@ -195,6 +196,10 @@ def test_a_last_row_without_a_column_is_what_the_user_says(read):
     text = LOWER + "D,0.1,0.2,0.3\n"
     np.testing.assert_array_equal(read(text, drop="D"), ABC)
     assert read(text, columns="A,B,C,D")["D"].tolist() == [0.1, 0.2, 0.3, 1]
+
+
+def test_zeros_and_ones_between_notes_are_no_list_of_pairs(read):
+    np.testing.assert_array_equal(read("Title\nA,B,C\n1,0,0\n0,1,0\n0,0,1\nNote\n"), np.eye(3))
 
 
 def test_a_first_pair_is_not_taken_for_units(read):

@@ -80,7 +80,9 @@ def find_pairs(sheet: Sheet) -> Table | None:
             header is not None or len(np.unique(names)) < names.size
         )
         fits = (names >= 0).all() and not (np.abs(values) > 1).any() and not is_number[: rows[0], 2].any()
-        return table if is_list and fits and not is_small_matrix(sheet) else None
+        return (
+            table if is_list and fits and names.max() > 1 and not is_small_matrix(sheet.take(rows, range(3))) else None
+        )
     is_named = any(map(names_correlation, table.column_names() or []))
     is_plain = len(table.columns) == 1 and not any(_ENTRY.match(text) for k in labels for text in texts[k])
     return table if likeness((labels[0], labels[1]))[0] or is_named or is_plain else None

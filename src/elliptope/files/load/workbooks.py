@@ -6,6 +6,7 @@ So the XML is searched first, for far cells and for formulas without a result.
 
 import datetime
 import io
+import math
 import re
 import struct
 import zipfile
@@ -237,8 +238,11 @@ def _split_cells(rows: list[list[Any]], width: int) -> tuple[FloatArray, list[in
     labels = next((k for k, cell in enumerate(rows[len(rows) // 2]) if type(cell) is float), width) if rows else 0
     pack = struct.Struct(f"{width - labels}d").pack
     for start, row in zip(range(0, numbers.size, width or 1), rows, strict=True):
+        tail, rest = row[labels:], row[:labels]
+        if tail[-1:] == [""]:  # As in a lower triangle.
+            tail = [math.nan if cell == "" else cell for cell in tail]
         try:
-            flat[start + labels : start + width], rest = memoryview(pack(*row[labels:])).cast("d"), row[:labels]
+            flat[start + labels : start + width] = memoryview(pack(*tail)).cast("d")
         except struct.error:
             rest = row
         for position, cell in enumerate(rest, start):

@@ -167,11 +167,11 @@ def _only_matrix(sheets: list[Sheet], choices: Choices) -> Square | Table:
 
 
 def _plain_square(sheet: Sheet) -> Square | None:
-    """Most sheets are a full, labelled correlation matrix and nothing else. They need no search."""
+    """Most sheets are a labelled correlation matrix and nothing else. They need no search."""
     names, inner = sheet.texts[0, 1:].tolist(), np.arange(1, len(sheet.rows))
     if len(set(names)) != len(inner) or len(inner) < 2 or names != sheet.texts[1:, 0].tolist():
         return None
-    is_plain = (sheet.kinds[0, 1:] == WORD).all() and (sheet.kinds[1:, 1:] == NUMBER).all()
+    is_plain = (sheet.kinds[0, 1:] == WORD).all() and sheet.kinds[1:, 1:].max() == NUMBER
     if not is_plain or (sheet.numbers.diagonal()[1:] != 1).any():
         return None
     return Square(Table(sheet, 0, [0], inner, inner), names, list(range(len(names))), list(range(len(names))))
