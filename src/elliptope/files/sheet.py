@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from elliptope.core.errors import InputError
 from elliptope.core.types import BoolArray, FloatArray, IntArray
-from elliptope.files.cells import DASHES, ISO_DATE, MISSING, PLAIN, STARS, number_text, parse_number
+from elliptope.files.cells import DASHES, ISO_DATE, MISSING, PLAIN, number_text, parse_number
 from elliptope.runtime.memory import require_memory
 
 BLANK, NUMBER, MARKER, WORD = range(4)
-"""The kinds of cell. A marker is a dash, stars alone, or a word such as NA that can stand for a missing value.
+"""The kinds of cell. A marker is a dash, or a word such as NA that can stand for a missing value.
 
 A number that cannot be read, such as #REF!, is an infinite NUMBER, so that it never passes for a label.
 """
@@ -145,7 +145,7 @@ class Sheet:
         """Return which cells are neither numbers nor plainly missing."""
         faults, markers = (self.kinds == WORD) | np.isinf(self.numbers), self.kinds == MARKER
         if markers.any():
-            faults[markers] = [text.lower() not in MISSING for text in self.texts[markers]]
+            faults[markers] = [text in DASHES for text in self.texts[markers]]
         return np.asarray(faults)
 
     def error(self, message: str) -> InputError:
@@ -183,7 +183,7 @@ def _read_cell(text: str, mark: str | None) -> tuple[int, float]:
     if number == number:
         return NUMBER, number
     lower = text.lower()
-    if text in DASHES or lower in MISSING or STARS.fullmatch(text):
+    if text in DASHES or lower in MISSING:
         return MARKER, math.nan
     if _RULE.fullmatch(text):
         return BLANK, math.nan

@@ -82,7 +82,7 @@ LAYOUTS = {
     "a triangle with its means": (LOWER + "Mean,0.1,0.2,0.3\nSD,0.4,0.5,0.6\n", NAMES),
     "a numbered triangle with a statistic": (",1,2,3\n1. A,-\n2. B,.5,-\n3. C,-.25,.1,-\nSkew,.1,.2,.3\n", NAMES),
     "p-values under a trimmed triangle": (",A,B\nB,0.5\n,0.001\n\nC,-0.25,0.1\n,0.04,0.3\n", NAMES),
-    "stars in the other half": (",A,B,C\nA,-,***,*\nB,0.5,-,\nC,-0.25,0.1,-\n", NAMES),
+    "stars in the other half": (",A,B,C\nA,-,***,*\nB,0.5,-,**\nC,-0.25,0.1,-\n", NAMES),
     "pairs of bracketed names": (
         "x,y,r\n(1) A,(2) B,.5\n(1) A,(3) C,-.25\n(2) B,(3) C,.1\n",
         ["(1) A", "(2) B", "(3) C"],

@@ -25,6 +25,7 @@ OBSERVATIONS = {
     "dates that could be either way round": (table("day,A,B,C", ["01/02/24"] * 4), NAMES, ["01/02/24"] * 4),
     "names": (table("who,A,B,C", ["NA", "b", "c", "SD"]), NAMES, ["NA", "b", "c", "SD"]),
     "names last": ("A,B,C,who\n" + "".join(f"{row},x\n" for row in ROWS), NAMES, ["x"] * 4),
+    "stars last": ("A,B,C,sig\n" + "".join(f"{row},**\n" for row in ROWS), NAMES, ["**"] * 4),
     "years": (table("Year,A,B,C", [2021, 2022, 2023, 2024]), NAMES, [2021, 2022, 2023, 2024]),
     "subjects": (table("Subject,A,B,C", [507, 103, 811, 103]), NAMES, [507, 103, 811, 103]),
     "pandas index": (table(",A,B,C", [5, 3, 8, 1]), NAMES, [5, 3, 8, 1]),

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from elliptope.core.types import BoolArray, FloatArray
-from elliptope.files.cells import DASHES
+from elliptope.files.cells import DASHES, STARS
 from elliptope.files.detect.names import NUMBERED, loose_key, names_correlation
 from elliptope.files.sheet import NUMBER, WORD, Sheet
 from elliptope.files.table import Table
@@ -169,12 +169,14 @@ def _keys(table: Table) -> tuple[set[str], set[str]]:
 def _mostly_matches(table: Table) -> bool:
     (across, down), height = _keys(table), sum(map(bool, table.row_names() or []))
     shared = len(across & down)
-    kinds = table.body.kinds[:, [loose_key(name) in down for name in table.column_names() or []]]
+    matched = [loose_key(name) in down for name in table.column_names() or []]
+    kinds = table.body.kinds[:, matched]
     if shared == 1:  # Any two lines of a list of pairs can share one name, so the table must be tiny and plain.
         plain = WORD not in table.body.kinds and NUMBER not in table.sheet.kinds[table.header, table.columns[1:]]
         return plain and NUMBER in kinds and table.side == 0 and len(table.sheet.columns) + height <= 5
     matches = 2 * shared >= min(len(across), height) and height <= 3 * len(across) + 10
-    return matches and 3 * int((kinds == WORD).sum()) < kinds.size
+    words = table.body.texts[(table.body.kinds == WORD) & matched]
+    return matches and 3 * sum(not STARS.fullmatch(word) for word in words) < kinds.size
 
 
 def _continues(parts: list[Table], table: Table) -> bool:

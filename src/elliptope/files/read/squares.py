@@ -59,7 +59,8 @@ def assemble_square(square: Square) -> tuple[FloatArray, str, tuple[str, ...]]:
     unused = _unused_half(values)
     for row, column in np.argwhere(faults):
         i, j = rows[row], columns[column]
-        if body.kinds[row, column] != MARKER or not (i == j or (unused is not None and unused[i, j])):
+        is_mark = body.kinds[row, column] == MARKER or STARS.fullmatch(body.text(row, column))
+        if not is_mark or not (i == j or (unused is not None and unused[i, j])):
             raise body.not_a_number(row, column, entry(row, column))
     if STARS.search("".join(filter(None, body.texts[:60, :60].ravel().tolist()))):
         besides.append("the significance stars")
