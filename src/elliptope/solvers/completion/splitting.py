@@ -84,8 +84,7 @@ class _Barrier:
 def complete_by_splitting(values: FloatArray, *, optimise: bool) -> Completion:
     dim, gaps = len(values), np.isnan(values)
     constraints = Constraints(np.where(gaps, -1, values), np.where(gaps, 1, values))
-    blocks = [block for block in known_blocks(constraints) if block.is_clear_cut(dim)]
-    if isinstance(face := find_face(constraints, blocks, 0.0), Proof):
+    if isinstance(face := find_face(constraints, known_blocks(constraints), 0.0), Proof):
         raise NoCompletion(np.argsort(-face.involvement, kind="stable"))
     step = ProximalStep(Objective(Problem.linear(constraints, np.zeros_like(values))), 1.0)
     barrier = _Barrier.at(np.where(gaps, 0, values), _FIRST_WEIGHT, face)

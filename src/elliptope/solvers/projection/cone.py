@@ -7,8 +7,6 @@ from elliptope.core.matrices import eigenvalue_noise
 from elliptope.core.types import FloatArray, IntArray
 from elliptope.runtime.devices import Array, Namespace
 
-_CLEARLY_POSITIVE = 1e-5
-
 
 @dataclass(frozen=True, eq=False)
 class KnownBlock:
@@ -17,10 +15,6 @@ class KnownBlock:
     members: IntArray
     values: FloatArray
     vectors: FloatArray
-
-    def is_clear_cut(self, dim: int) -> bool:
-        """Whether no eigenvalue is small without being zero. Otherwise rounding blurs the null space."""
-        return not ((self.values > block_noise(self.values, dim)) & (self.values < _CLEARLY_POSITIVE)).any()
 
 
 def block_noise(values: FloatArray, dim: int) -> float:

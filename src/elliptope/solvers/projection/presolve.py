@@ -13,6 +13,9 @@ from elliptope.solvers.projection.outcome import Outcome, Proof
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.twins import Twins
 
+_CLEAR_GAP = 1e-5
+"""An eigenvalue closer than this to the null ones blurs their vectors, and a blurred face can refute a sound problem."""
+
 
 def solve_reduced(problem: Problem, floor: float | None, solver: Callable[[Problem], Outcome]) -> Outcome:
     """Run `solver` on an equivalent problem with no entry of ±1 and no total at the end of its reach."""
@@ -96,8 +99,11 @@ def find_face(constraints: Constraints, blocks: list[KnownBlock], floor: float) 
             involvement = np.zeros(dim)
             involvement[block.members] = np.abs(block.vectors[:, 0]) + 1e-9
             return Proof(float(block.values[0]), involvement)
-        singular = block.vectors[:, block.values < floor + noise]
-        null[np.ix_(block.members, block.members)] += singular @ singular.T
+        if not ((block.values >= floor + noise) & (block.values < floor + _CLEAR_GAP)).any():
+            singular = block.vectors[:, block.values < floor + noise]
+            null[np.ix_(block.members, block.members)] += singular @ singular.T
+    if not null.any():
+        return None
     values, vectors = np.linalg.eigh(null)
     if values[0] >= 1e-10:
         return Proof(floor - eigenvalue_noise(dim, 1.0), np.diagonal(null))
