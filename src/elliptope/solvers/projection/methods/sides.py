@@ -52,8 +52,8 @@ class Iterate:
 class Sides:
     """The cone on one side, and the objective with every other constraint on the other."""
 
-    least_change = 0.0
-    """The least factor by which the penalty should be changed next."""
+    wanted_change: float | None = None
+    """A factor for the penalty, which overrules the usual balance."""
 
     def __init__(self, task: Task) -> None:
         self.task, self.objective = task, Objective(task.problem)
@@ -119,8 +119,8 @@ class Bracketing(Sides):
 
     _EXACT_STEPS = 20
     """An easy problem is solved to `tol` by then."""
-    _LAG = 4
-    """How many times further from its goal validity may be than the bound."""
+    _NEAR, _NEARLY_VALID, _CHANGE = 0.6, 60, 4.0
+    """A gap in brackets and a mismatch in margins that are good enough to turn to the other, and the penalty's step."""
     _MARGIN_SHARE = 0.6
     """Of the bracket. It is spent on a margin above the floor, so that an inexact iterate is valid."""
 
@@ -141,9 +141,10 @@ class Bracketing(Sides):
             return Outcome("solved", matrix, now.residual, iterations, self._dual, max(self._bound - value, 0.0))
         # A margin costs its size times the multiplier's trace. Each change of it disturbs the iteration.
         margin = self._MARGIN_SHARE * self._width / max(float(xp.linalg.trace(dual)), self._width / _WIDEST_MARGIN)
-        # A larger penalty buys validity with the bound. Ask for one if validity is the further from its goal.
-        invalidity = 2 * now.residual / math.sqrt(task.problem.constraints.dim) / margin
-        self.least_change = min((invalidity / max(abs(self._bound - value) / self._width, 1) / self._LAG) ** 0.5, 10)
+        # A small penalty improves the bound and the value, and a large one makes the matrix valid.
+        gap, invalidity = abs(self._bound - value) / self._width, now.residual / margin
+        polish, explore = gap < self._NEAR and invalidity > 1, gap > 1 and invalidity < self._NEARLY_VALID
+        self.wanted_change = self._CHANGE if polish else 1 / self._CHANGE if explore else None
         if margin > task.tol and abs(task.cone.floor - task.floor - margin) > margin / 5:
             self.task = replace(task, cone=replace(task.cone, floor=task.floor + margin))
         return None

@@ -36,6 +36,8 @@ _EASY_RISE, _HARD_RISE = 1.5, 4.0
 """Crossing a kink raises the mismatch. An early step may raise it by the first factor, and a window by the second."""
 _WINDOW = 0.25
 """The penalty is revised after each early step. Later it is judged over this share of the run, as one step is noisy."""
+_SHORT_WINDOW = 5
+"""Steps between two changes of the penalty that the sides ask for."""
 _EASY_EAGERNESS, _HARD_EAGERNESS = 0.5, 0.8
 """How much of the change that a step or a window calls for is made, on a logarithmic scale."""
 _BALANCE, _DEAD_BAND = 1.4, 1.33
@@ -89,7 +91,7 @@ def reconcile(sides: Sides) -> Outcome:
         ceiling = _EASY_RISE * now.residual if easy else max(now.residual, _HARD_RISE * lowest)
         project = partial(sides.project, penalty=now.step.penalty, rough=rough)
         following, caution = newton_step(xp, project, now, relative, caution, rtol, ceiling)
-        if easy or iteration >= (1 + _WINDOW) * opened:
+        if easy or iteration >= opened + (_SHORT_WINDOW if sides.wanted_change else _WINDOW * opened):
             if following.residual > 1e3 * goal or (following.residual > goal and iteration > best_iteration + 1):
                 # Rounding error buries the goal if the normal is huge, and the gradient if the penalty is.
                 least = _MISMATCH_NOISE * normal / max(tol, 1e-10)
@@ -110,7 +112,7 @@ def _rebalanced(
     xp, new = sides.task.cone.xp, now.projection
     ratio = (norm(xp, new.push - anchor[1]) + 1e-300) / (norm(xp, new.matrix - anchor[0]) + 1e-300)
     factor = min(max(_BALANCE * ratio, 0.01), 100) ** eagerness
-    factor = max(min(factor, max(most, 0.1)), min(least, 2.0), sides.least_change)
+    factor = sides.wanted_change or max(min(factor, max(most, 0.1)), min(least, 2.0))
     penalty = factor * now.step.penalty
     if 1 / _DEAD_BAND < factor < _DEAD_BAND or not 1e-4 < penalty < 1e15:
         return now
