@@ -7,8 +7,10 @@ import numpy as np
 
 from elliptope.core.checks import as_real
 from elliptope.core.errors import InfeasibleError, InputError
-from elliptope.core.labels import align_vector, name_variables, split_dim, split_matrix
+from elliptope.core.groups import Groups, GroupsLike, as_groups
+from elliptope.core.labels import Matrix, align_vector, name_variables, split_dim, split_matrix, with_labels
 from elliptope.core.matrices import as_unit_diagonal, eigenvalue_noise, require_finite
+from elliptope.core.stacks import map_stack
 from elliptope.core.types import Dim, FloatArray, Frame, Labels, MatrixLike, VectorLike
 
 END_TOLERANCE = 5e-13
@@ -17,21 +19,18 @@ _WIDEST_WEIGHT_RATIO = 1e12
 
 
 def as_weights(weights: VectorLike | None, dim: int, labels: Labels | None) -> FloatArray:
-    """Return one positive weight per variable, in the order of `labels`. None means equal weights."""
+    """Return a weight per variable for an average, in the order of `labels`. None means equal weights."""
     if dim < 2:
         raise InputError("An average correlation needs at least 2 variables, and there is 1.")
     if weights is None:
         return np.ones(dim)
-    values = align_vector(weights, "weights", dim, labels)
-    if len(faults := np.flatnonzero(~((values > 0) & np.isfinite(values)))):
+    values = as_exposures(weights, dim, labels)
+    if len(sizes := np.abs(values[values != 0])) < 2:
+        raise InputError(f"An average correlation needs at least 2 weights that are not 0, and there is {len(sizes)}.")
+    if sizes.min() < sizes.max() / _WIDEST_WEIGHT_RATIO:
         raise InputError(
-            f"weights must be positive and finite, but variable {name_variables(labels, faults[:1].tolist())} "
-            f"has {values[faults[0]]:g}. Give it a positive weight, or leave the variable out."
-        )
-    if values.min() < values.max() / _WIDEST_WEIGHT_RATIO:
-        raise InputError(
-            f"weights run from {values.min():g} to {values.max():g}, and may differ by a factor of "
-            f"{_WIDEST_WEIGHT_RATIO:g} at most. Raise the smallest, or leave its variable out."
+            f"weights run from {sizes.min():g} to {sizes.max():g} in size, and may differ by a factor of "
+            f"{_WIDEST_WEIGHT_RATIO:g} at most. Raise the smallest, or make it 0."
         )
     return values
 
@@ -41,11 +40,12 @@ class Weighting:
     """Sums of the weights σ, arranged so that nothing cancels when one weight dominates.
 
     With unit vectors t behind the variables, the average correlation ρ fixes the length s of Σσt:
-    s² = Σσ² + ρ Σ_{i≠j} σ_i σ_j.
+    s² = Σσ² + ρ Σ_{i≠j} σ_i σ_j. A negative weight counts by its size, with its vector reversed.
     """
 
     weights: FloatArray
-    """Scaled so that the largest is 1."""
+    """Their sizes, scaled so that the largest is 1."""
+    signs: FloatArray
     others: float
     """The sum of all weights but one largest."""
     other_squares: float
@@ -54,10 +54,11 @@ class Weighting:
 
     @classmethod
     def of(cls, weights: FloatArray) -> "Weighting":
-        scaled = weights / weights.max()
+        scaled = np.abs(weights) / np.abs(weights).max()
         ascending = np.sort(scaled)
         others = ascending[:-1]
-        return cls(scaled, float(others.sum()), float(others @ others), 2 * float(ascending[1:] @ others.cumsum()))
+        cross = 2 * float(ascending[1:] @ others.cumsum())
+        return cls(scaled, np.where(weights < 0, -1.0, 1.0), float(others.sum()), float(others @ others), cross)
 
     @property
     def lowest(self) -> float:
@@ -85,29 +86,44 @@ class Weighting:
 
     def average(self, stack: FloatArray) -> FloatArray:
         """Return the weighted average off the diagonal of each matrix."""
-        pairs = np.outer(self.weights, self.weights / self.cross)
+        signed = self.signs * self.weights
+        pairs = np.outer(signed, signed / self.cross)
         np.fill_diagonal(pairs, 0)
         # Summing row by row keeps the error far below 1e-12 for thousands of variables.
         return np.asarray(np.vecdot(stack, pairs) @ np.ones(len(pairs)))
 
 
 @overload
-def average_correlation(matrix: Frame, weights: VectorLike | None = None) -> float: ...
+def average_correlation(matrix: Frame, weights: VectorLike | None = None, *, groups: None = None) -> float: ...
 @overload
-def average_correlation(matrix: MatrixLike, weights: VectorLike | None = None) -> float | FloatArray: ...
-def average_correlation(matrix: MatrixLike, weights: VectorLike | None = None) -> float | FloatArray:
-    """Return the average off the diagonal, Σ σ_i σ_j C_ij / Σ σ_i σ_j over i ≠ j.
+def average_correlation(matrix: Frame, weights: VectorLike | None = None, *, groups: GroupsLike) -> Frame: ...
+@overload
+def average_correlation(
+    matrix: MatrixLike, weights: VectorLike | None = None, *, groups: None = None
+) -> float | FloatArray: ...
+@overload
+def average_correlation(matrix: MatrixLike, weights: VectorLike | None = None, *, groups: GroupsLike) -> Matrix: ...
+def average_correlation(
+    matrix: MatrixLike, weights: VectorLike | None = None, *, groups: GroupsLike | None = None
+) -> float | Matrix:
+    """Return the average off the diagonal, Σ σ_i σ_j C_ij / Σ abs(σ_i σ_j) over i ≠ j.
 
     Parameters
     ----------
     matrix : array_like or DataFrame
         One matrix, or a stack of them.
     weights : array_like, Series or dict, optional
-        A positive weight σ per variable, such as its volatility or capital. Equal by default.
+        A weight σ per variable, such as its volatility or capital. Equal by default. With a negative
+        weight, a short position, the variable's correlations count with their signs reversed.
+    groups : list, Series or dict, optional
+        Each variable's group. The result is then a table of the averages within each group and between
+        each two, in the order in which the groups first appear. It has NaN where there is no pair to
+        average, as within a group of one.
 
     Returns
     -------
     float, or an array for a stack
+        With `groups`, a table for each matrix, which is a DataFrame if the matrix is one.
 
     Examples
     --------
@@ -115,11 +131,26 @@ def average_correlation(matrix: MatrixLike, weights: VectorLike | None = None) -
     0.5
     """
     values, labels = split_matrix(matrix, "matrix", stack=True)
+    weighting = Weighting.of(as_weights(weights, values.shape[-1], labels))
+    if groups is not None:
+        found = as_groups(groups, values.shape[-1], labels)
+        require_finite(values, "matrix", labels, "To fill the gaps of a matrix, use complete.")
+        return with_labels(_group_averages(values, weighting, found), labels and found.names)
     with np.errstate(invalid="ignore"):
-        averages = Weighting.of(as_weights(weights, values.shape[-1], labels)).average(values)
+        averages = weighting.average(values)
     if not np.isfinite(averages).all():
         require_finite(values, "matrix", labels, "To fill the gaps of a matrix, use complete.")
     return averages if averages.ndim else float(averages)
+
+
+def _group_averages(stack: FloatArray, weighting: Weighting, groups: Groups) -> FloatArray:
+    members = (groups.index[:, None] == np.arange(len(groups))) * weighting.weights[:, None]
+    signed, apart = members * weighting.signs[:, None], 1 - np.eye(len(members))
+    # Leaving out the diagonal first avoids cancellation when one weight dominates.
+    sums = map_stack(lambda piece: signed.T @ (piece * apart) @ signed, stack, (len(groups), len(groups)))
+    totals = members.T @ apart @ members
+    with np.errstate(invalid="ignore"):
+        return np.asarray((sums + sums.mT) / (totals + totals.T))
 
 
 def average_bounds(dim: Dim, weights: VectorLike | None = None) -> tuple[float, float]:

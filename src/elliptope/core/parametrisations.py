@@ -116,9 +116,19 @@ def _from_parameters(parameters: Kind | Numbers, name: str, *, angles: bool) -> 
         multiply_factors(factors)
         return factors
 
-    if len(below) > 1 and not values[..., 1, 0].any() and not values[..., below].any() and values[..., below.T].any():
-        raise InputError(f"{name} has values only above its diagonal, and they belong below it. Transpose it.")
+    require_below_diagonal(values, name)
     return cast(Kind, with_labels(map_stack(convert, values, below.shape), labels))
+
+
+def require_below_diagonal(values: FloatArray, name: str) -> None:
+    """Refuse parameters that were put on the wrong side."""
+    if (
+        values.shape[-1] > 1
+        and not values[..., 1, 0].any()
+        and not np.tril(values, -1).any()
+        and np.triu(values, 1).any()
+    ):
+        raise InputError(f"{name} has values only above its diagonal, and they belong below it. Transpose it.")
 
 
 def cosines_and_sines(factors: FloatArray) -> tuple[FloatArray, FloatArray]:

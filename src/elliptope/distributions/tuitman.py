@@ -4,7 +4,7 @@ import numpy as np
 
 from elliptope.core.checks import as_flag, is_ordered
 from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix
+from elliptope.core.labels import Matrix, name_variables
 from elliptope.core.types import Dim, FloatArray, IntArray, VectorLike
 from elliptope.distributions.engine.averaged import AveragedDistribution
 from elliptope.distributions.engine.variates import as_shape, cosine_and_sine, gamma_pair, permutations
@@ -59,6 +59,11 @@ class Tuitman(AveragedDistribution):
         permute: bool = False,
     ) -> None:
         super().__init__(dim, weights)
+        if self.weights is not None and len(faults := np.flatnonzero(self.weights <= 0)):
+            raise InputError(
+                f"weights must be positive here, but variable {name_variables(self.labels, faults[:1].tolist())} "
+                f"has {self.weights[faults[0]]:g}. FixedAverage takes weights of any sign."
+            )
         try:
             a, b = lengths if is_ordered(lengths) else []
         except (TypeError, ValueError):

@@ -84,7 +84,7 @@ def test_the_smallest_runs(cli, dim, n):
         ("fixed-average --dim 5", 2, "--average"),
         ("fixed-average --dim 5 --average nan", 2, "finite"),
         ("fixed-average --dim 5 --average 0,4", 2, "decimal point"),
-        ("fixed-average --dim 3 --average 0.1 --weights 1,-2,3", 2, "positive"),
+        ("tuitman --dim 3 --average 0.1 --weights 1,-2,3", 2, "positive"),
         ("fixed-average --like missing.csv", 2, "missing.csv"),
         ("lkj --like market.csv --dim 4", 2, "has 6 variables"),
         ("lkj", 2, "--dim"),

@@ -4,7 +4,8 @@ from cyclopts import App
 
 app = App(name="sample", help="Draw random correlation matrices.")
 for name, module, summary in [
-    ("fixed-average", "laws", "Uniform or LKJ, with exactly this average correlation."),
+    ("fixed-average", "sectors", "Uniform or LKJ, with exactly this average correlation, overall or by group."),
+    ("factor", "sectors", "A random factor model, with sectors if you wish."),
     ("lkj", "laws", "Density proportional to det^(eta - 1); uniform by default."),
     ("gram", "laws", "Inner products of random unit vectors."),
     ("cvine", "laws", "Independent Beta partial correlations."),

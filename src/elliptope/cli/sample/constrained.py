@@ -111,7 +111,7 @@ def around(center: Path, *, df: float, reading: CorrelationReading = Correlation
         The degrees of freedom: one less than the number of observations.
     """
     values, labels = reading.load(center)
-    draw(el.Around(values, df, labels=labels), run)
+    draw(el.Around(values, df, labels=labels), run, given=values)
 
 
 def spectrum(

@@ -1,4 +1,4 @@
-"""``elliptope sample`` for the laws that need only a dimension or an average."""
+"""``elliptope sample`` for the laws that need only a dimension or an average, and the options that they share."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,8 +45,8 @@ class Variables:
             raise InputError(f"--dim is {self.dim}, but {self.like} has {len(values)} variables. Leave --dim out.")
         return labels or len(values), values
 
-    def read_with_average(self, given: Any, weights: str | None, option: str) -> "tuple[Dim, Any, Any]":
-        """Return `dim`, the average (the one given, or else the matrix's) and the weights."""
+    def read_with_average(self, given: Any, weights: str | None, option: str) -> "tuple[Dim, Any, Any, Any]":
+        """Return `dim`, the average (the one given, or else the matrix's), the weights and the matrix."""
         from elliptope.core.averages import as_weights
         from elliptope.core.labels import split_dim
 
@@ -54,15 +54,16 @@ class Variables:
         size, labels = split_dim(dim)
         values = None if weights is None else as_weights(read_weights(weights, labels or ()), size, labels)
         if given is not None:
-            return dim, given, values
+            return dim, given, values, matrix
         if matrix is None:
             raise InputError(f"Give {option}, or a matrix to take it from with --like.")
-        return dim, el.average_correlation(matrix, values), values
+        return dim, el.average_correlation(matrix, values), values, matrix
 
 
 def lkj(*, variables: Variables = Variables(), eta: Eta = 1.0, run: Run = Run()) -> None:
     """Draw matrices with density proportional to det^(eta - 1)."""
-    draw(el.LKJ(variables.read()[0], eta), run)
+    dim, matrix = variables.read()
+    draw(el.LKJ(dim, eta), run, given=matrix)
 
 
 def gram(*, variables: Variables = Variables(), rank: int | None = None, run: Run = Run()) -> None:
@@ -73,7 +74,8 @@ def gram(*, variables: Variables = Variables(), rank: int | None = None, run: Ru
     rank
         The dimension of the vectors. By default, the number of variables.
     """
-    draw(el.Gram(variables.read()[0], rank), run)
+    dim, matrix = variables.read()
+    draw(el.Gram(dim, rank), run, given=matrix)
 
 
 def cvine(
@@ -92,28 +94,8 @@ def cvine(
     """
     shapes = read_numbers(partials, "--partials")
     pairs = [shapes[start : start + 2] for start in range(0, len(shapes), 2)]
-    draw(el.CVine(variables.read()[0], pairs[0] if len(pairs) == 1 else pairs, permute=permute), run)
-
-
-def fixed_average(
-    *,
-    variables: Variables = Variables(),
-    average: Annotated[list[str] | None, Several] = None,
-    weights: Weights = None,
-    eta: Eta = 1.0,
-    run: Run = Run(),
-) -> None:
-    """Draw from LKJ conditioned exactly on its weighted average correlation.
-
-    Parameters
-    ----------
-    average
-        The average of every draw, or two numbers such as 0.2 0.5 to spread it over that interval.
-    """
-    ends = read_numbers(average or [], "--average", fractions=True)
-    given = ends[0] if len(ends) == 1 else ends or None
-    dim, target, values = variables.read_with_average(given, weights, "--average")
-    draw(el.FixedAverage(dim, target, weights=values, eta=eta), run)
+    dim, matrix = variables.read()
+    draw(el.CVine(dim, pairs[0] if len(pairs) == 1 else pairs, permute=permute), run, given=matrix)
 
 
 def tuitman(
@@ -136,9 +118,9 @@ def tuitman(
     lengths
         The Beta shapes of each length on its interval, such as 2,2. By default it is uniform.
     """
-    dim, target, values = variables.read_with_average(average, weights, "--average")
+    dim, target, values, matrix = variables.read_with_average(average, weights, "--average")
     shapes: Any = read_numbers(lengths or ["1,1"], "--lengths")
-    draw(el.Tuitman(dim, target, weights=values, lengths=shapes, permute=permute), run)
+    draw(el.Tuitman(dim, target, weights=values, lengths=shapes, permute=permute), run, given=matrix)
 
 
 def fixed_expectation(
@@ -151,7 +133,7 @@ def fixed_expectation(
     permute: Permute = True,
     run: Run = Run(),
 ) -> None:
-    """Draw from a C-vine in which every entry has the same mean.
+    """Draw matrices in which every entry has the same mean.
 
     Parameters
     ----------
@@ -162,5 +144,5 @@ def fixed_expectation(
     beta_a
         Give every tree this first Beta shape, as in van der Brug's rule.
     """
-    dim, target, values = variables.read_with_average(expectation, weights, "--expectation")
-    draw(el.FixedExpectation(dim, target, sd=sd, beta_a=beta_a, permute=permute), run, weights=values)
+    dim, target, values, matrix = variables.read_with_average(expectation, weights, "--expectation")
+    draw(el.FixedExpectation(dim, target, sd=sd, beta_a=beta_a, permute=permute), run, weights=values, given=matrix)

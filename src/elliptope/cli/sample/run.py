@@ -17,6 +17,7 @@ from elliptope.runtime.extras import needs_extra
 from elliptope.runtime.progress import progress
 
 if TYPE_CHECKING:
+    from elliptope.cli.sample.aggregates import Aggregates
     from elliptope.core.types import BoolArray, FloatArray
     from elliptope.distributions.engine.base import Distribution
     from elliptope.distributions.engine.summary import Summariser, Summary
@@ -34,6 +35,9 @@ class Run:
     given_seed: Seed = None
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None
     """Write the draws to this .npy, .zarr, .csv, .tsv or .xlsx file. Without it, only the summary is printed."""
+    aggregate: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """Report sqrt(w'Cw) for these weights, such as capitals: a list, pairs such as Equity=3,FX=1, or a file.
+    --output and --plot then hold each draw's aggregate, and not the matrices."""
     overwrite: Overwrite = False
     workers: Workers = None
     scheduler: Scheduler = None
@@ -64,11 +68,14 @@ def draw(
     weights: Any = None,
     edges: "BoolArray | None" = None,
     extra: Mapping[str, Any] | None = None,
+    given: "FloatArray | None" = None,
+    details: tuple[Mapping[str, Any], list[str]] = ({}, []),
 ) -> None:
     """Draw from `law` as `run` says, and print the summary.
 
     The summary's average uses `weights`, or else the law's own. With `edges` it also gives the mean
-    over those, and it ends with the facts in `extra`.
+    over those, and it ends with the facts in `extra`, and then the facts or lines in `details`.
+    `given` is the user's own matrix, whose aggregate is shown beside those of the draws.
     """
     from elliptope.core.averages import Weighting, as_weights
     from elliptope.distributions.engine.summary import Summariser
@@ -79,7 +86,10 @@ def draw(
         raise InputError("--resume and --scheduler work on a Zarr store. Give an output such as -o draws.zarr.")
     if run.plot is not None and run.n == 0:
         raise InputError("--plot needs at least one draw. Raise -n.")
-    kept = 1 if run.plot is None else min(_MOST_PLOTTED, max(1, _MOST_ENTRIES_PLOTTED // law.dim**2))
+    totals = _aggregates(law, run, given)
+    kept = (
+        1 if run.plot is None or totals is not None else min(_MOST_PLOTTED, max(1, _MOST_ENTRIES_PLOTTED // law.dim**2))
+    )
     weights = getattr(law, "weights", None) if weights is None else weights
     summarise = Summariser(Weighting.of(as_weights(weights, law.dim, law.labels)) if law.dim > 1 else None, edges)
     facts = {"law": type(law).__name__, "dim": law.dim, "labels": law.labels, "n": run.n, "seed": run.seed}
@@ -88,8 +98,12 @@ def draw(
         if run.plot is not None:
             first = next(law.batches(run.n, rng=run.seed, batch_size=kept, workers=run.workers))
     else:
-        summary, first = _stream(law, run, summarise, kept)
-    if run.plot is not None and first is not None:
+        summary, first = _stream(law, run, summarise, kept, totals)
+    if run.output is not None and totals is not None:
+        totals.write(run.output)
+    if run.plot is not None and totals is not None:
+        totals.plot(run.plot)
+    elif run.plot is not None and first is not None:
         from elliptope.cli.shared import figures
 
         figures.draws(run.plot, first, run.n, law.labels, weights, edges)
@@ -109,14 +123,31 @@ def draw(
         rows.append(("smallest eigenvalue", summary.min_eigenvalue))
     last = {**({"output": run.output} if run.output else {}), **(extra or {})}
     lines = columns([*rows, *((name.replace("_", " "), value) for name, value in last.items())])
-    if run.output is None and first is not None and law.dim <= _LARGEST_SHOWN:
+    for more_facts, more_lines in [details] if totals is None else [details, totals.describe()]:
+        facts, lines = {**facts, **more_facts}, [*lines, *more_lines]
+    if run.output is None and totals is None and first is not None and law.dim <= _LARGEST_SHOWN:
         labels = law.labels or range(law.dim)
         cells = [[label, *(f"{value: .4f}" for value in row)] for label, row in zip(labels, first[0], strict=True)]
         lines += ["", "First draw (save them all with -o):", *columns([["", *labels], *cells])]
     report(facts | last, lines, as_json=run.as_json)
 
 
-def _stream(law: "Distribution", run: Run, summarise: "Summariser", kept: int) -> tuple["Summary", "FloatArray | None"]:
+def _aggregates(law: "Distribution", run: Run, given: "FloatArray | None") -> "Aggregates | None":
+    if run.aggregate is None:
+        return None
+    from elliptope.cli.sample.aggregates import Aggregates
+    from elliptope.files.write.tables import XLSX_ROWS
+
+    if run.to_store:
+        raise InputError("With --aggregate the output has a number for each draw. Use .csv, .tsv, .xlsx or .npy.")
+    if run.output is not None and run.output.suffix.lower() == ".xlsx" and run.n >= XLSX_ROWS:
+        raise InputError(f"A worksheet holds {XLSX_ROWS - 1:,} draws. Lower -n, or write a .csv file.")
+    return Aggregates(run.aggregate, law.dim, law.labels, run.n, given)
+
+
+def _stream(
+    law: "Distribution", run: Run, summarise: "Summariser", kept: int, totals: "Aggregates | None"
+) -> tuple["Summary", "FloatArray | None"]:
     """Pass the batches through the summary to the output. Return the summary and the first `kept` draws."""
     import numpy as np
 
@@ -133,11 +164,13 @@ def _stream(law: "Distribution", run: Run, summarise: "Summariser", kept: int) -
             if summary.count < kept:
                 first.append(batch[: kept - summary.count].copy())
             summary += summarise(batch, run.workers)
+            if totals is not None:
+                totals.add(batch)
             yield batch
             advance(len(batch))
 
     with progress("Drawing", run.n) as advance:
-        if run.output is None:
+        if run.output is None or totals is not None:
             for _ in watched():
                 pass
         else:

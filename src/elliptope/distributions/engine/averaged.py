@@ -23,4 +23,5 @@ class AveragedDistribution(FactoredDistribution):
         """Entries that all have the same law must have the average as their mean."""
         if self.dim > 2 and not (exchangeable and self._weighting.weights.min() == 1):
             raise self._no_closed_form("mean")
-        return with_labels(np.where(np.eye(self.dim, dtype=bool), 1.0, average), self.labels)
+        entries = average * np.outer(self._weighting.signs, self._weighting.signs)
+        return with_labels(np.where(np.eye(self.dim, dtype=bool), 1.0, entries), self.labels)

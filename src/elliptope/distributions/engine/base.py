@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from elliptope.core.averages import aggregate_of, as_exposures
 from elliptope.core.checks import as_count, as_floats
 from elliptope.core.errors import InputError
 from elliptope.core.labels import Matrix, listing, split_dim
 from elliptope.core.linalg.arrays import cholesky
 from elliptope.core.linalg.factors import semidefinite_cholesky, semidefinite_root
 from elliptope.core.matrices import as_unit_diagonal
-from elliptope.core.types import Dim, FloatArray, Labels, MatrixLike, Numbers, Seed
+from elliptope.core.types import Dim, FloatArray, Labels, MatrixLike, Numbers, Seed, VectorLike
 from elliptope.distributions.engine.blocks import Draws
 from elliptope.runtime.extras import needs_extra
 from elliptope.runtime.memory import require_memory
@@ -125,6 +126,14 @@ class Distribution:
         Each batch is a new array of `batch_size` draws (by default about 16 MB); the last may be shorter.
         """
         return self._run(n, rng).batches(batch_size, workers)
+
+    def aggregate(self, weights: VectorLike, n: int, *, rng: Seed = None, workers: int | None = None) -> FloatArray:
+        """Return √(w'Cw) for each draw of ``sample(n, rng=rng)``, without holding the draws in memory.
+
+        `weights` has a number per variable, such as its stand-alone capital, and is aligned by label.
+        """
+        exposures, draws = as_exposures(weights, self.dim, self.labels), self._run(n, rng)
+        return draws.reduced(functools.partial(aggregate_of, weights=exposures), workers)
 
     def to_dask(self, n: int, *, rng: Seed = None) -> "dask.array.Array":
         """Return the draws of ``sample(n, rng=rng)`` as a lazy Dask array, bit for bit on any scheduler.

@@ -51,6 +51,23 @@ class Draws:
         run_tasks(fill, -(-len(out) // self.block_size), workers)
         return out
 
+    def reduced(self, statistic: Callable[[FloatArray], FloatArray], workers: int | None) -> FloatArray:
+        """Return one number for each draw. Each thread holds one block of draws at a time."""
+        require_memory(8 * self.count, f"A number for each of {self.count} draws", "Ask for fewer.")
+        out = np.empty(self.count)
+        with progress("Drawing", self.count) as advance:
+
+            def fill(index: int) -> None:
+                part = out[index * self.block_size : (index + 1) * self.block_size]
+                fill_from_stream(
+                    self.draw_block, self.entropy, index, block := np.empty((len(part), self.dim, self.dim))
+                )
+                part[:] = statistic(block)
+                advance(len(part))
+
+            run_tasks(fill, -(-self.count // self.block_size), workers)
+        return out
+
     def whole_blocks(self, size: int) -> int:
         """Return the number of draws in about `size` bytes of whole blocks."""
         return self.block_size * max(1, size // (8 * self.dim**2 * self.block_size))
