@@ -145,7 +145,7 @@ def test_the_mean_is_known_for_equal_weights_only():
         (5, np.nan, None, el.InputError, "finite"),
         (3, (0.3, 0.1), None, el.InputError, "average must be"),
         (1, 0.2, None, el.InputError, "at least 2 variables"),
-        (3, 0.2, [1, 0, 1], el.InputError, "variable 1 has 0"),
+        (3, 0.2, [0, 1, 0], el.InputError, "at least 2 weights that are not 0"),
         (3, 0.2, [1, np.nan, 1], el.InputError, "variable 1 has nan"),
         (3, 0.2, [1, 1e-13, 1], el.InputError, "factor of 1e"),
         (3, 0.2, [1, 1], el.InputError, "each of 3 variables"),

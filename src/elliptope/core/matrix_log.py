@@ -57,7 +57,7 @@ def to_log(matrix: Kind | Numbers) -> Kind:
                 "A singular matrix has no logarithm. Give it a smallest eigenvalue above 0, with "
                 "nearest(matrix, min_eigenvalue=1e-6), or use to_partials."
             )
-        return np.tril((vectors * np.log(eigenvalues)[:, None]) @ vectors.mT, -1)
+        return np.asarray(np.tril((vectors * np.log(eigenvalues)[:, None]) @ vectors.mT, -1))
 
     return cast(Kind, with_labels(map_stack(convert, values, values.shape[-2:]), labels))
 

@@ -164,7 +164,7 @@ def _as_loadings(given: Any, name: str) -> list[_Loading]:
 def _as_loading(given: Any, name: str) -> _Loading:
     is_law = hasattr(given, "support")
     try:
-        low, high = map(float, given.support()) if is_law else given if is_ordered(given) else ()
+        low, high = map(float, given.support()) if is_law else given if is_ordered(given) else []
     except (TypeError, ValueError):
         raise InputError(
             f"Each of {name} must be a range (low, high) or a SciPy distribution with its parameters, got {given!r}."

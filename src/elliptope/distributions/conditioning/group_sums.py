@@ -24,7 +24,7 @@ def as_table(average: Any, groups: Groups, weights: FloatArray) -> FloatArray:
         table = np.full((count, count), as_real(average, "average"))
     else:
         # A table with pandas' default labels is in order, unless those numbers are the groups' names.
-        numbered = is_frame(average) and list(average.columns) == list(range(count))
+        numbered = is_frame(average) and np.array_equal(average.columns, range(count))
         plain = numbered and set(groups.names) != set(range(count))
         try:
             given = align_matrix(np.asarray(average) if plain else average, "average", count, groups.names)
