@@ -12,6 +12,8 @@ from .core.errors import ElliptopeError as ElliptopeError
 from .core.errors import InfeasibleError as InfeasibleError
 from .core.errors import InputError as InputError
 from .core.errors import MissingExtraError as MissingExtraError
+from .core.matrix_log import from_log as from_log
+from .core.matrix_log import to_log as to_log
 from .core.parametrisations import from_angles as from_angles
 from .core.parametrisations import from_partials as from_partials
 from .core.parametrisations import to_angles as to_angles
@@ -21,6 +23,7 @@ from .distributions.constrained_lkj import ConstrainedLKJ as ConstrainedLKJ
 from .distributions.cvine import CVine as CVine
 from .distributions.diagonal_dominance import DiagonalDominance as DiagonalDominance
 from .distributions.engine.base import Distribution as Distribution
+from .distributions.factor import Factor as Factor
 from .distributions.fixed_average import FixedAverage as FixedAverage
 from .distributions.fixed_expectation import FixedExpectation as FixedExpectation
 from .distributions.graph_lkj import GraphLKJ as GraphLKJ
