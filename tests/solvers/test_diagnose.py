@@ -92,7 +92,7 @@ def test_a_conflict_has_no_variable_to_spare(dim, n, decimals, seed):
 @pytest.mark.parametrize(
     ("matrix", "remedy"),
     [
-        ([[1, np.nan], [np.nan, 1]], "complete"),
+        ([[1, np.inf], [np.inf, 1]], "infinite"),
         ([[4, 1], [1, 4]], "from_covariance"),
         ([[1, 0], [0.5, 1]], "symmetric"),
     ],

@@ -2,23 +2,34 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from elliptope.core.checks import as_count
-from elliptope.core.errors import InputError
-from elliptope.core.labels import Matrix, align_vector, is_frame, listing, split_matrix, split_vector, with_labels
+from elliptope.core.checks import as_count, as_real
+from elliptope.core.errors import InfeasibleError, InputError
+from elliptope.core.labels import (
+    Matrix,
+    align_matrix,
+    align_vector,
+    is_frame,
+    listing,
+    split_matrix,
+    split_vector,
+    with_labels,
+)
+from elliptope.core.matrices import as_unit_diagonal, first_entry
 from elliptope.core.types import BoolArray, FloatArray, Labels, MatrixLike, VectorLike
 from elliptope.graphs.adjacency import GraphLike, as_adjacency
 from elliptope.graphs.elimination import components
 from elliptope.solvers.projection.cliques.graph import SparseGraph
-from elliptope.solvers.projection.constraints import Constraints, read_constraints, read_floor
+from elliptope.solvers.projection.constraints import Constraints, in_words, read_constraints, read_floor
 from elliptope.solvers.projection.infeasibility import solved
 from elliptope.solvers.projection.outcome import Effort
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve
+from elliptope.solvers.scenarios.ball import Ball
 
 _TOL, _MEAN_TOL = 1e-9, 4e-9
 """A limit lies inside the true one by about its tolerance. That of the mean must leave `nearest` room to reach it."""
@@ -154,6 +165,9 @@ class VarianceRange:
 def variance_range(
     weights: VectorLike,
     *,
+    center: MatrixLike | None = None,
+    radius: float | None = None,
+    width: float | None = None,
     known: MatrixLike | None = None,
     lower: MatrixLike | float | None = None,
     upper: MatrixLike | float | None = None,
@@ -167,6 +181,12 @@ def variance_range(
     ----------
     weights : array_like, Series or dict
         One number per variable, such as a standard deviation or a capital charge. It may be negative.
+    center : array_like or DataFrame, optional
+        A matrix to stay near. It needs a `radius`, a `width` or both.
+    radius : float, optional
+        The largest Frobenius distance from the center, over both triangles.
+    width : float, optional
+        The most that any one entry may differ from the center's.
     known : array_like or DataFrame, optional
         Entries that must hold exactly, with NaN where an entry is free.
     lower, upper : float, array_like or DataFrame, optional
@@ -183,23 +203,51 @@ def variance_range(
     >>> extremes = el.variance_range([3, 4], lower=0, upper=0.5)
     >>> extremes.low, extremes.high
     (25.0, 37.0)
+    >>> el.variance_range([3, 4], center=[[1, 0.25], [0.25, 1]], width=0.25).high
+    37.0
     """
     values, labels = split_vector(weights, "weights")
     if values.ndim != 1 or len(values) == 0 or not (np.abs(values) < 1e150).all():
         raise InputError("weights must hold one finite number for each variable.")
     dim = len(values)
-    for matrix in (upper, lower, known):
+    for matrix in (upper, lower, known, center):
         if is_frame(matrix) and len(matrix) == dim:
             labels = split_matrix(matrix, "A constraint")[1]
     values = align_vector(weights, "weights", dim, labels)
     constraints = read_constraints(dim, labels, known=known, lower=lower, upper=upper)
+    constraints, ball = _near(constraints, center, radius, width)
     gain = np.outer(values, values)
     low = _best_hedge(values) if constraints.is_plain() else _maximiser(constraints, -gain)
     high = _maximiser(constraints, gain)
+    if ball is not None:
+        low, high = ball.maximiser(-gain, low), ball.maximiser(gain, high)
     least, most = (max(float(values @ matrix @ values), 0.0) for matrix in (low, high))
     return VarianceRange(
         low=min(least, most), high=most, low_matrix=with_labels(low, labels), high_matrix=with_labels(high, labels)
     )
+
+
+def _near(constraints: Constraints, center: Any, radius: Any, width: Any) -> tuple[Constraints, Ball | None]:
+    """Return the bounds within the width of the center, and the ball of the radius around it."""
+    if (center is None) != (radius is None and width is None):
+        raise InputError("center goes with a radius or a width, which says how far from it a matrix may be.")
+    if center is None:
+        return constraints, None
+    labels = constraints.labels
+    center = as_unit_diagonal(with_labels(align_matrix(center, "center", constraints.dim, labels), labels), "center")[0]
+    for name, value in (("radius", radius), ("width", width)):
+        if value is not None and as_real(value, name) < 0:
+            raise InputError(f"{name} must be at least 0, got {value:g}.")
+    if width is not None:
+        low, high = np.maximum(constraints.low, center - width), np.minimum(constraints.high, center + width)
+        if (faults := low > high).any():
+            raise InfeasibleError(
+                f"{first_entry(faults, labels)[1]} cannot lie within {width:g} of the center under "
+                f"{in_words(constraints.sources)}. Raise the width."
+            )
+        sources = (*constraints.sources, f"a width of {width:g} around the center")
+        constraints = replace(constraints, low=low, high=high, sources=sources)
+    return constraints, None if radius is None else Ball(constraints, center, float(radius))
 
 
 def _best_hedge(weights: FloatArray) -> FloatArray:

@@ -209,7 +209,7 @@ def test_memory_stays_within_forty_matrices():
 @pytest.mark.parametrize(
     ("target", "options", "message"),
     [
-        ([[1, np.nan], [np.nan, 1]], {}, "complete"),
+        ([[1, np.inf], [np.inf, 1]], {}, "infinite"),
         ([[4, 1], [1, 9]], {}, "from_covariance"),
         ([[1, 0.2], [0.3, 1]], {}, "not symmetric"),
         ([[1, 1e300], [1e300, 1]], {}, "too far"),

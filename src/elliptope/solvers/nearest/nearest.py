@@ -1,44 +1,43 @@
 """The nearest correlation matrix under constraints."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Generic, cast
+from typing import Any, Generic
 
 import numpy as np
 
-from elliptope.core.checks import as_count, as_positive
-from elliptope.core.errors import InputError
-from elliptope.core.labels import with_labels
-from elliptope.core.matrices import as_unit_diagonal, first_entry
-from elliptope.core.types import FloatArray, HostNumbers, Kind, Labels, MatrixLike, VectorLike
+from elliptope.core.checks import as_flag
+from elliptope.core.conversions import from_covariance
+from elliptope.core.errors import ElliptopeError, InputError
+from elliptope.core.stacks import pieces
+from elliptope.core.types import FloatArray, HostNumbers, Kind, MatrixLike, VectorLike
 from elliptope.graphs.adjacency import GraphLike, aligned_adjacency
-from elliptope.runtime.devices import is_device_array, like, to_numpy
+from elliptope.runtime.devices import is_device_array, to_numpy
 from elliptope.runtime.memory import require_memory
-from elliptope.solvers.nearest.confidence import read_confidence, solve_weighted
-from elliptope.solvers.nearest.rounding import on_grid, round_solution
+from elliptope.runtime.progress import progress
+from elliptope.runtime.threads import run_tasks
+from elliptope.solvers.nearest.batch import LARGEST_BATCHED, Batch, solve_batch
+from elliptope.solvers.nearest.request import Found, Request, distance, read_target
 from elliptope.solvers.projection.cliques.graph import SparseGraph
-from elliptope.solvers.projection.constraints import read_constraints, read_floor
-from elliptope.solvers.projection.infeasibility import solved
-from elliptope.solvers.projection.outcome import Attempt, Effort, Family
+from elliptope.solvers.projection.constraints import Constraints, read_constraints
+from elliptope.solvers.projection.outcome import Attempt, Family
 from elliptope.solvers.projection.plan import DEFAULT_FLOOR
-from elliptope.solvers.projection.problem import Problem
-
-_LARGEST_ENTRY = 1e4
-_ROWS = 64
+from elliptope.solvers.stacks import place_in_stack, split_stack, stacked
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NearestResult(Generic[Kind]):
     """A nearest correlation matrix and the evidence for its optimality.
 
+    For a stack of targets, each attribute is an array with one item for each matrix.
+
     Attributes
     ----------
     matrix
         The result, of the same kind as the target.
     distance : float
-        Its Frobenius distance to the target, weighted by the confidence.
+        Its Frobenius distance to the target, weighted by the confidence. Gaps do not count.
     optimal_distance : float
         The distance before rounding. Without `decimals` it equals `distance`.
     iterations : int
@@ -49,7 +48,7 @@ class NearestResult(Generic[Kind]):
         A bound on how far ``optimal_distance**2 / 2`` is above its true minimum.
     method : str
         What found the optimum, such as "dual Newton" or "splitting". It is "none" if the target only had to be
-        moved into its bounds.
+        moved into its bounds, and "completion" if its gaps only had to be filled.
     attempts : tuple
         Each method that ran, in order, with its `method`, `status`, `iterations`, `residual` and `min_eigenvalue`.
     """
@@ -69,7 +68,7 @@ class NearestResult(Generic[Kind]):
         """The multiplier of the eigenvalue floor, a positive semidefinite matrix.
 
         It is None where the constraints allow only singular matrices, since none need exist, and where
-        entries with a confidence thousands of times that of the others had to move.
+        entries with a confidence thousands of times that of the others had to move. In a stack, such a one is NaN.
         """
         return self._dual()
 
@@ -77,6 +76,7 @@ class NearestResult(Generic[Kind]):
 def nearest(
     target: Kind | HostNumbers,
     *,
+    covariance: bool = False,
     graph: GraphLike | None = None,
     known: MatrixLike | None = None,
     lower: MatrixLike | float | None = None,
@@ -99,7 +99,12 @@ def nearest(
     Parameters
     ----------
     target : array_like, DataFrame, or a PyTorch or CuPy array
-        A symmetric matrix with a unit diagonal and no gaps. A device array is solved on its device.
+        A symmetric matrix with a unit diagonal. A device array is solved on its device. NaN marks a gap: the
+        other entries are mended if they must be, and the gaps are then filled as by `complete`.
+        It may be a stack of shape (..., p, p), or the table that ``DataFrame.rolling(n).corr()`` gives.
+    covariance : bool
+        The target is a covariance matrix, and so is the result, with exactly the same variances.
+        The constraints and the distance are still in correlations.
     graph : networkx.Graph or symmetric 0/1 matrix, optional
         Entries off the graph are exactly zero.
     known : array_like or DataFrame, optional
@@ -147,59 +152,56 @@ def nearest(
     >>> round(result.distance, 6)
     0.52779
     """
-    model = target if is_device_array(target) else None
-    values, labels = _read_target(target)
-    dim, floor, tol = len(values), read_floor(min_eigenvalue), _read_tol(tol)
-    if not isinstance(method, str) or method not in ("newton", "projections"):
-        raise InputError(f"method must be 'newton' or 'projections', got {method!r}.")
-    if decimals is not None and (decimals := as_count(decimals, "decimals")) > 15:
-        raise InputError(f"decimals must be at most 15, got {decimals}. Leave it out for full precision.")
-    most = None if max_iterations is None else as_count(max_iterations, "max_iterations", minimum=1)
-    effort = Effort(tol, method, most)
+    request = Request.read(confidence, min_eigenvalue, decimals, tol, method, max_iterations)
+    given, labels, as_given = split_stack(target, "target")
+    if (covariance := as_flag(covariance, "covariance")) and decimals is not None:
+        raise InputError("decimals rounds correlations, not covariances. Leave it out, or repair the correlations.")
+    values = read_target(from_covariance(given) if covariance else given, stack=True, gaps=True)[0]
+    restore = partial(_as_covariance, np.asarray(given), values, as_given) if covariance else as_given
+    dim, model = values.shape[-1], target if is_device_array(target) else None
     adjacency = None if graph is None else aligned_adjacency(to_numpy(graph), dim, labels)
     only_a_graph = all(option is None for option in (known, lower, upper, confidence, decimals, model))
-    solution, weights, unit = None, None, 1.0
-    if adjacency is not None and only_a_graph and method == "newton" and (sparse := SparseGraph.of(adjacency)):
+    whole = values.ndim == 2 and not np.isnan(values.sum())
+    if (
+        adjacency is not None
+        and only_a_graph
+        and whole
+        and method == "newton"
+        and (sparse := SparseGraph.of(adjacency))
+    ):
         require_memory(2 * values.nbytes, f"Solving for {dim} variables", "Split the matrix into blocks.")
-        solution = sparse.nearest(values, min_edge_mean, average, DEFAULT_FLOOR if floor is None else floor, effort)
-    if solution is None:
-        bounds = {"known": known, "lower": lower, "upper": upper, "min_edge_mean": min_edge_mean, "average": average}
-        constraints = read_constraints(dim, labels, adjacency=adjacency, **bounds)
-        arrays = 12 if confidence is None and constraints.is_plain() else 40
-        require_memory(arrays * values.nbytes, f"Solving for {dim} variables", "Split the matrix into blocks.")
-        gridded = None if decimals is None else on_grid(constraints, decimals)
-        if confidence is not None:
-            weights, unit = read_confidence(confidence, constraints.low < constraints.high, labels, method)
-        problem = Problem.distance(constraints, values, weights, model)
-        solution = solved(solve_weighted(problem, floor, effort), constraints, floor)
-    matrix = solution.matrix
-    if decimals is not None and gridded is not None:
-        start = solution if gridded is constraints else None
-        rounded = round_solution(replace(problem, constraints=gridded), start, floor, effort, decimals)
-        matrix = solved(rounded, replace(gridded, sources=(*gridded.sources, f"decimals={decimals}")), floor).matrix
+        floor = DEFAULT_FLOOR if request.floor is None else request.floor
+        if (optimum := sparse.nearest(values, min_edge_mean, average, floor, request.effort)) is not None:
+            least = distance(optimum.matrix, values)
+            return result_of(Found(optimum.matrix, least, least, optimum), restore, as_given)
+    bounds = {"known": known, "lower": lower, "upper": upper, "min_edge_mean": min_edge_mean, "average": average}
+    constraints = read_constraints(dim, labels, adjacency=adjacency, **bounds)
+    if values.ndim > 2:
+        return _solve_stack(values, constraints, request, restore, as_given)
+    return result_of(request.solve(values, constraints, model), restore, as_given)
 
-    optimal_distance = unit * _distance(solution.matrix, values, weights)
-    as_given = partial(with_labels, labels=labels) if model is None else partial(like, model=model)
+
+def result_of(
+    found: Found, restore: Callable[[FloatArray], Any], as_given: Callable[[FloatArray], Any]
+) -> NearestResult[Any]:
+    """`restore` gives the matrix its form, and `as_given` the multiplier."""
     return NearestResult(
-        matrix=cast(Kind, as_given(matrix)),
-        distance=optimal_distance if decimals is None else unit * _distance(matrix, values, weights),
-        optimal_distance=optimal_distance,
-        iterations=solution.iterations,
-        residual=solution.residual,
-        duality_gap=unit**2 * solution.duality_gap,
-        _dual=partial(_multiplier, solution.dual, unit**2, as_given),
-        method=solution.attempts[-1].method if solution.attempts else "none",
-        attempts=solution.attempts,
+        matrix=restore(found.matrix),
+        _dual=partial(_multiplier, found.optimum.dual, found.unit**2, as_given),
+        **_figures(found),
     )
 
 
-def _distance(matrix: FloatArray, target: FloatArray, weights: FloatArray | None) -> float:
-    """Sum over a few rows at a time, so that no further matrix is needed."""
-    squares = 0.0
-    for start in range(0, len(matrix), _ROWS):
-        change = matrix[start : start + _ROWS] - target[start : start + _ROWS]
-        squares += np.vdot(change, change if weights is None else weights[start : start + _ROWS] * change)
-    return math.sqrt(squares)
+def _figures(found: Found) -> dict[str, Any]:
+    return {
+        "distance": found.distance,
+        "optimal_distance": found.optimal_distance,
+        "iterations": found.optimum.iterations,
+        "residual": found.optimum.residual,
+        "duality_gap": found.unit**2 * found.optimum.duality_gap,
+        "method": found.method,
+        "attempts": found.optimum.attempts,
+    }
 
 
 def _multiplier(dual: Any, scale: float, as_given: Callable[[FloatArray], Any]) -> Any:
@@ -208,16 +210,84 @@ def _multiplier(dual: Any, scale: float, as_given: Callable[[FloatArray], Any]) 
     return None if dual is None else as_given(scale * dual)
 
 
-def _read_target(target: Any) -> tuple[FloatArray, Labels | None]:
-    values, labels = as_unit_diagonal(to_numpy(target), "target")
-    if max(values.max(), -values.min()) > _LARGEST_ENTRY:
-        index, entry = first_entry(np.abs(values) > _LARGEST_ENTRY, labels)
-        raise InputError(f"target is {values[index]:g} at {entry}, which is too far from any correlation. Correct it.")
-    return values, labels
+def _as_covariance(
+    given: FloatArray, correlations: FloatArray, as_given: Callable[[FloatArray], Any], matrix: FloatArray
+) -> Any:
+    """Put the variances back. They, and any other entry that did not move, keep every digit."""
+    spreads = np.sqrt(np.diagonal(given, axis1=-2, axis2=-1))
+    kept = (matrix == correlations) & (given == given.mT)
+    return as_given(np.where(kept, given, matrix * (spreads[..., :, None] * spreads[..., None, :])))
 
 
-def _read_tol(tol: Any) -> float:
-    tolerance = as_positive(tol, "tol")
-    if tolerance < 1e-12:
-        raise InputError(f"tol must be at least 1e-12, since rounding error hides less. Got {tolerance:g}.")
-    return min(tolerance, 1e-3)
+def _solve_stack(
+    stack: FloatArray,
+    constraints: Constraints,
+    request: Request,
+    restore: Callable[[FloatArray], Any],
+    as_given: Callable[[FloatArray], Any],
+) -> NearestResult[Any]:
+    """Solve small plain problems together, and the rest one by one."""
+    require_memory(3 * stack.nbytes, "The result for this stack", "Pass it in parts.")
+    shape, dim, effort = stack.shape[:-2], constraints.dim, request.effort
+    targets, floor = stack.reshape(-1, dim, dim), DEFAULT_FLOOR if request.floor is None else request.floor
+    matrices, duals, waiting = np.empty_like(targets), np.empty_like(targets), np.ones(len(targets), bool)
+    kinds = dict.fromkeys(("distance", "optimal_distance", "residual", "duality_gap"), "f8")
+    kinds |= {"iterations": "i8", "method": "O", "attempts": "O"}
+    figures: dict[str, Any] = {name: np.empty(len(targets), kind) for name, kind in kinds.items()}
+
+    def together(index: int) -> None:
+        at = whole[cuts[index]]
+        batch = solve_batch(targets[at], floor, effort.tol)
+        matrices[at], duals[at], waiting[at] = batch.matrix, batch.dual, ~batch.solved
+        for name, values in _batch_figures(batch, targets[at], floor).items():
+            figures[name][at] = values
+        advance(int(batch.solved.sum()))
+
+    def alone(index: int) -> None:
+        at = int(rest[index])
+        try:
+            found = request.solve(targets[at], constraints)
+        except ElliptopeError as error:
+            error.args = (f"Matrix {place_in_stack(at, shape)} of the stack: {error}",)
+            raise
+        matrices[at], duals[at] = found.matrix, np.nan if found.optimum.dual is None else found.optimum.dual
+        duals[at] *= found.unit**2
+        for name, value in _figures(found).items():
+            figures[name][at] = value
+        advance(1)
+
+    usual = all(option is None for option in (request.confidence, request.decimals, effort.max_iterations))
+    usual = usual and effort.family == "newton" and floor + effort.tol < 1 and constraints.is_plain()
+    with progress("Repairing", len(targets)) as advance:
+        if usual and dim <= LARGEST_BATCHED:
+            whole = np.flatnonzero(~np.isnan(targets.sum(axis=(1, 2))))
+            cuts = pieces(targets[: len(whole)])
+            run_tasks(together, len(cuts))
+        rest = np.flatnonzero(waiting)
+        # Small problems hold the GIL, so threads would only wait for each other.
+        run_tasks(alone, len(rest), 1 if dim <= LARGEST_BATCHED else None)
+    return NearestResult(
+        matrix=restore(matrices.reshape(stack.shape)),
+        _dual=partial(as_given, duals.reshape(stack.shape)),
+        **{name: values.reshape(shape) for name, values in figures.items()},
+    )
+
+
+def _batch_figures(batch: Batch, targets: FloatArray, floor: float) -> dict[str, Any]:
+    least = np.linalg.norm(batch.matrix - targets, axis=(1, 2))
+    gaps = (batch.dual * batch.matrix).sum(axis=(1, 2)) - floor * np.linalg.trace(batch.dual)
+    attempts = [
+        (Attempt("dual Newton", "solved", steps, residual, floor),) * moved
+        for steps, residual, moved in zip(
+            batch.iterations.tolist(), batch.residual.tolist(), (least > 0).tolist(), strict=True
+        )
+    ]
+    return {
+        "distance": least,
+        "optimal_distance": least,
+        "iterations": batch.iterations,
+        "residual": batch.residual,
+        "duality_gap": np.maximum(gaps, 0),
+        "method": np.where(least > 0, "dual Newton", "none"),
+        "attempts": stacked(attempts, least.shape),
+    }

@@ -66,6 +66,16 @@ class Constraints:
         untouched = np.count_nonzero(self.low == -1) + np.count_nonzero(self.high == 1)
         return self.total is None and untouched == self.dim * (2 * self.dim - 1)
 
+    def admit(self, matrix: FloatArray) -> bool:
+        """Whether a matrix lies within the bounds and meets the total."""
+        total = self.total
+        if (
+            total is not None
+            and not total.low - total.noise <= np.vdot(total.counts, matrix) <= total.high + total.noise
+        ):
+            return False
+        return bool(((self.low <= matrix) & (matrix <= self.high)).all())
+
     def among(self, variables: IntArray) -> "Constraints":
         """Return the bounds on some of the variables."""
         block = np.ix_(variables, variables)

@@ -1,0 +1,69 @@
+"""The nearest matrix to a target with gaps: mend the given entries, then fill the rest so as to assume least."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from elliptope.core.errors import InputError
+from elliptope.core.linalg.arrays import meets_floor
+from elliptope.core.types import BoolArray, FloatArray
+from elliptope.solvers.chordal import NoCompletion
+from elliptope.solvers.completion.complete import _complete
+from elliptope.solvers.nearest.confidence import solve_weighted
+from elliptope.solvers.projection.constraints import Constraints
+from elliptope.solvers.projection.outcome import Attempt, Effort, Outcome
+from elliptope.solvers.projection.plan import DEFAULT_FLOOR
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import solve
+
+_UNMOVED = 30
+"""Times the tolerance: the error that the solver allows in a gradient."""
+_REFILL = Effort(max_iterations=200)
+"""The mended entries leave the gaps almost no room. If that takes longer, the fill that came with them stays."""
+
+
+def solve_with_gaps(problem: Problem, gaps: BoolArray, floor: float | None, effort: Effort) -> Outcome:
+    """Solve a problem that has no weight on its `gaps`, and give those the largest determinant that is allowed."""
+    constraints = problem.constraints
+    gaps = gaps & (constraints.low < constraints.high)
+    given = np.minimum(np.maximum(problem.target, constraints.low), constraints.high)
+    if (filled := _filled(given, gaps, floor or 0.0)) is not None and constraints.admit(filled):
+        attempts = (Attempt("completion", "solved", 0, 0.0, floor or 0.0),)
+        return Outcome("solved", filled, dual=np.zeros_like(filled), attempts=attempts)
+    if effort.family == "projections" and gaps.any():
+        raise InputError("Alternating projections cannot mend a target with gaps. Use the method newton.")
+    if not (mended := solve_weighted(problem, floor, effort)).solved:
+        return mended
+    # The distance decides only the given entries. Whatever the solver left in the gaps is arbitrary.
+    if floor is None:
+        floor = DEFAULT_FLOOR if meets_floor(np, mended.matrix, DEFAULT_FLOOR) else 0.0
+    # An entry outside the conflict has moved only by the solver's error, and should keep its digits.
+    restored = np.where(np.abs(mended.matrix - given) < _UNMOVED * effort.tol, given, mended.matrix)
+    for candidate in (restored, mended.matrix):
+        if (filled := _filled(candidate, gaps, floor)) is not None and constraints.admit(filled):
+            return replace(mended, matrix=filled)
+    refilled = _nearest_fill(constraints, mended.matrix, gaps, problem.target if filled is None else filled, floor)
+    return replace(mended, matrix=refilled.matrix) if refilled.solved else mended
+
+
+def _filled(matrix: FloatArray, gaps: BoolArray, floor: float) -> FloatArray | None:
+    """Return the completion of largest determinant or, if that misses the floor, of largest det(C - floor I)."""
+    for shift in sorted({0.0, floor} - {1.0}):
+        known = np.where(gaps, np.nan, matrix / (1 - shift))
+        np.fill_diagonal(known, 1)
+        try:
+            found = _complete(known, optimise=True)
+        except NoCompletion:
+            return None
+        filled = np.where(gaps, (1 - shift) * np.clip(found.matrix, -1, 1), matrix)
+        if not math.isnan(found.log_determinant) and (not floor or meets_floor(np, filled, floor)):
+            return filled
+    return None
+
+
+def _nearest_fill(
+    constraints: Constraints, mended: FloatArray, gaps: BoolArray, wanted: FloatArray, floor: float
+) -> Outcome:
+    low, high = (np.where(gaps, bound, mended) for bound in (constraints.low, constraints.high))
+    return solve(Problem.distance(replace(constraints, low=low, high=high), wanted), floor, _REFILL)

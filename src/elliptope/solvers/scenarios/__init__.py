@@ -1,0 +1,1 @@
+"""What a stress test asks for, as constraints, and how much of it is possible."""

@@ -1,0 +1,1 @@
+"""Valid matrices of a given form: low rank, a factor model, or a blend."""

@@ -1,0 +1,132 @@
+"""Search among the local minima of a misfit, and prove where possible that one is global."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from elliptope.core.linalg.arrays import cholesky
+from elliptope.core.types import FloatArray
+from elliptope.runtime.progress import progress
+from elliptope.solvers.structure.descent import TOL, Minimum, descend
+from elliptope.solvers.structure.misfit import Misfit
+
+_SPARE_VECTORS, _POWER_STEPS = 6, 3
+"""For the leading eigenvectors. They are only a start, so a few products will do."""
+_MANY_VARIABLES = 50
+"""Above this, the free diagonal of a factor model is too small a part of the matrix to hide a clearly better fit."""
+_SHAKES = (0.5, 1.0, 0.7)
+"""Lengths of the noise that is added to each row of the best loadings, in turn."""
+_MOST_STARTS, _FEWEST_STARTS, _WORK = 60, 3, 2e7
+"""By default, the starts number `_WORK` over the operations in one product with the target, within these limits."""
+_SCOUTING_TOL = 1e-4
+"""Enough to tell whether a start leads to a better minimum."""
+_PROOF_SLACK = 1e-7
+_MOST_ENUMERATED = 16
+"""Variables, for which all the signs of a matrix of rank 1 are tried."""
+
+
+def search(misfit: Misfit, columns: int, on_sphere: bool, starts: int | None) -> tuple[Minimum, bool]:
+    """Return the best minimum that was found, and whether it is proven to be global."""
+    dim, rng = len(misfit.target), np.random.default_rng(0)  # A fixed stream, so that the answer is repeatable.
+    signs_only = on_sphere and columns == 1
+    if signs_only and dim <= _MOST_ENUMERATED:
+        signs = 1.0 - 2 * ((np.arange(2 ** (dim - 1))[:, None] >> np.arange(dim)) & 1)
+        return descend(misfit, signs[np.vecdot(signs @ misfit.pull, signs).argmax(), :, None], True), True
+
+    def settle(start: FloatArray, tol: float) -> Minimum:
+        return descend(misfit, _flipped(misfit.pull, start) if signs_only else start, on_sphere, tol)
+
+    # With equal weights on a fixed diagonal, the cost rises at least as fast as a squared distance.
+    lightest = 1.0 if misfit.weights is None else float(misfit.weights[~np.eye(dim, dtype=bool)].min(initial=1))
+    convexity = lightest * on_sphere
+    best = settle(_principal(misfit, columns, rng), TOL)
+    proven, steps = _leads(misfit, best, convexity), best.iterations
+    if starts is None:
+        # A factor model is seldom provable. It will do if it holds the leading eigenvalues, with no row at its limit.
+        ordinary = not (proven or on_sphere or best.multipliers.any()) and dim > _MANY_VARIABLES
+        settled = ordinary and _leads(misfit, best, lightest)
+        starts = 1 if settled else int(np.clip(_WORK / (dim * dim * columns), _FEWEST_STARTS, _MOST_STARTS))
+    others = _other_starts(misfit, lambda: best.point.loadings, on_sphere, rng)
+    with progress("Searching", starts - 1) as advance:
+        for _ in range(starts - 1):
+            if proven:
+                break
+            found = settle(next(others), _SCOUTING_TOL)
+            steps += found.iterations
+            if found.point.cost < best.point.cost * (1 - 1e-9) or not best.converged:
+                found = settle(found.point.loadings, TOL)
+                if found.converged:
+                    best, proven = found, _leads(misfit, found, convexity)
+            advance(1)
+    return replace(best, iterations=steps), proven
+
+
+def _leads(misfit: Misfit, minimum: Minimum, share: float) -> bool:
+    """Whether no eigenvalue of R = W * (T - BB') + diag(multipliers) exceeds this share of the least one of B'B.
+
+    At a stationary point RB = 0. BB' then holds the largest eigenvalues of BB' + R / share, so it is the nearest
+    semidefinite matrix of its rank to that. It therefore minimises the Lagrangian, if the cost curves at least as
+    `share` times half a squared distance does. This sharpens the test of Zhang and Wu (2003).
+    """
+    loadings, heaviest = minimum.point.loadings, 1.0 if misfit.weights is None else misfit.weights.max()
+    room = loadings @ loadings.T
+    room -= misfit.target
+    if misfit.weights is not None:
+        room *= misfit.weights
+    weakest = np.vecdot(loadings.T, loadings.T).min()
+    np.fill_diagonal(room, share * weakest + _PROOF_SLACK * max(heaviest, 1) ** 0.5 - minimum.multipliers)
+    return minimum.converged and cholesky(np, room) is not None
+
+
+def _principal(misfit: Misfit, columns: int, rng: np.random.Generator, *, exact: bool = False) -> FloatArray:
+    """Return about the leading principal components of the target."""
+    dim, width = len(misfit.target), columns + _SPARE_VECTORS
+    if exact or dim <= 2 * width:
+        values, vectors = np.linalg.eigh(misfit.target)
+    else:
+        basis = rng.standard_normal((dim, width))
+        for _ in range(_POWER_STEPS):
+            basis = np.linalg.qr(misfit.target @ basis + basis)[0]
+        values, axes = np.linalg.eigh(basis.T @ (misfit.target @ basis))
+        vectors = basis @ axes
+    loadings = vectors[:, -columns:] * np.sqrt(np.maximum(values[-columns:] + 1, 0))
+    # A row of zeros has no direction on the sphere, and a symmetry of the target can hold a descent at a saddle.
+    unexplained = np.abs(1 - np.vecdot(loadings, loadings))[:, None]
+    return np.asarray(loadings + 1e-3 * np.minimum(unexplained, 1) * rng.standard_normal(loadings.shape))
+
+
+def _other_starts(
+    misfit: Misfit, best: Callable[[], FloatArray], on_sphere: bool, rng: np.random.Generator
+) -> Iterator[FloatArray]:
+    """Yield views of a fit with more columns, which has fewer false minima; random loadings; and the best, shaken."""
+    dim, columns = best().shape
+
+    def noise(length: float, width: int = columns) -> FloatArray:
+        return rng.normal(0, length / width**0.5, (dim, width))
+
+    wider = descend(misfit, np.hstack([best(), noise(0.1, 2)]), on_sphere, _SCOUTING_TOL).point.loadings
+    narrower = descend(misfit, wider[:, 1:] + noise(1e-3, columns + 1), on_sphere, _SCOUTING_TOL).point.loadings
+    yield narrower[:, 1:] + noise(1e-3)
+    yield _principal(misfit, columns, rng, exact=True)
+    for length in cycle(_SHAKES):
+        yield best() + noise(length)
+        yield wider @ np.linalg.qr(rng.standard_normal((columns + 2, columns)))[0] + noise(1e-3)
+        # Turn round some variable and those that resemble it, which no small move can do.
+        likeness = np.abs(misfit.target[chosen := rng.integers(dim)])
+        likeness[chosen] = np.inf
+        near = likeness >= np.quantile(likeness[np.isfinite(likeness)], rng.uniform(0.7, 1))
+        yield np.where(near[:, None], -best(), best()) + noise(0.1)
+        yield noise(0.7)
+
+
+def _flipped(pull: FloatArray, start: FloatArray) -> FloatArray:
+    """At rank 1 each row is ±1 and cannot move. Flip one sign at a time, while that lowers the cost."""
+    signs = np.where(start[:, 0] < 0, -1.0, 1.0)
+    field, noise = pull @ signs, 1e-12 * np.abs(pull).max()
+    while (signs * field).min() < -noise:
+        worst = (signs * field).argmin()
+        signs[worst] *= -1
+        field += 2 * signs[worst] * pull[worst]
+    return signs[:, None]
