@@ -58,5 +58,11 @@ from .solvers.ranges import VarianceRange as VarianceRange
 from .solvers.ranges import entry_range as entry_range
 from .solvers.ranges import max_edge_mean as max_edge_mean
 from .solvers.ranges import variance_range as variance_range
+from .solvers.stress import stress as stress
+from .solvers.structure.loadings import LoadingsResult as LoadingsResult
+from .solvers.structure.loadings import nearest_factor as nearest_factor
+from .solvers.structure.loadings import nearest_rank as nearest_rank
+from .solvers.structure.shrink import ShrinkResult as ShrinkResult
+from .solvers.structure.shrink import shrink as shrink
 
 __version__: str
