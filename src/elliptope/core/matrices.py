@@ -67,10 +67,10 @@ def as_unit_diagonal(
     faults = np.abs(diagonal - 1) > ROUNDING
     if faults.any():
         index, entry = first_entry(faults[..., None] & np.eye(values.shape[-1], dtype=bool), labels)
-        raise InputError(
-            f"The diagonal of {name} must be 1, but {entry} is {values[index]:.10g}. "
-            "If this is a covariance matrix, convert it with from_covariance."
-        )
+        remedy = "If this is a covariance matrix, convert it with from_covariance."
+        if not diagonal.any():
+            remedy = "The whole diagonal is 0, as some programs save it. Set it to 1."
+        raise InputError(f"The diagonal of {name} must be 1, but {entry} is {values[index]:.10g}. {remedy}")
     diagonal[...] = 1
     return values, labels
 

@@ -147,3 +147,20 @@ def test_feedback_needs_less_room_than_plain_rounding():
     assert_feasible(shaped, {})
     assert np.array_equal(shaped, shaped.round(2))
     assert np.linalg.norm(shaped - matrix) < 2 * np.linalg.norm(matrix.round(2) - matrix)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_part_of_a_rounded_result_can_be_kept_and_rounded_again(seed):
+    rng = np.random.default_rng(seed)
+    dim, decimals = int(rng.integers(4, 14)), int(rng.integers(1, 3))
+    planted = el.nearest(random_target(dim, rng), decimals=decimals).matrix
+    options = {"known": np.where(random_pattern(dim, rng.random(), rng), planted, np.nan)}
+    if rng.random() < 0.4:
+        widths = (rng.integers(1, 4) / 10**decimals for _ in range(2))
+        options |= {
+            "lower": (planted - next(widths)).round(decimals),
+            "upper": (planted + next(widths)).round(decimals),
+        }
+    if rng.random() < 0.3:
+        options["average"] = planted[~np.eye(dim, dtype=bool)].mean()
+    rounded(random_target(dim, rng), decimals, **options)

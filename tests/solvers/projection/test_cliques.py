@@ -16,6 +16,10 @@ from support import assert_valid
 import elliptope as el
 from elliptope.graphs.elimination import covering_cliques
 from elliptope.solvers.projection.cliques import method
+from elliptope.solvers.projection.constraints import read_constraints
+from elliptope.solvers.projection.outcome import Effort
+from elliptope.solvers.projection.problem import Problem
+from elliptope.solvers.projection.solve import solve
 
 DIM = 240
 RNG = np.random.default_rng(0)
@@ -126,3 +130,15 @@ def test_other_problems_do_not_load_clarabel():
     code += "el.nearest(2 * np.eye(99) - 1, graph=np.ones((99, 99)), upper=0.5)\n"
     code += "print('clarabel' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_hub_gives_the_largest_variance():
+    weights, constraints = (
+        RNG.normal(size=80),
+        read_constraints(80, None, known=only(0.6 + 0.4 * np.eye(80), GRAPHS["band"][:80, :80])),
+    )
+    through_cliques = solve(method.with_a_hub(constraints, weights), 0.0, Effort(1e-9))
+    direct = solve(Problem.linear(constraints, np.outer(weights, weights)), 0.0, Effort(1e-9))
+    assert [outcome.attempts[-1].method for outcome in (through_cliques, direct)] == [CLIQUES, "interior point"]
+    found, expected = (weights @ outcome.matrix[:80, :80] @ weights for outcome in (through_cliques, direct))
+    assert found == pytest.approx(expected, rel=1e-6)

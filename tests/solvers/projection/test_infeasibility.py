@@ -11,6 +11,7 @@ import elliptope as el
 from elliptope.solvers.projection.certificate import check_certificate
 from elliptope.solvers.projection.cone import Cone
 from elliptope.solvers.projection.constraints import read_constraints
+from elliptope.solvers.projection.presolve import find_face, known_blocks
 
 
 def refusal(target, **options):
@@ -115,3 +116,18 @@ def test_the_error_holds_the_attainable_range(options, attainable):
     with pytest.raises(el.InfeasibleError) as error:
         el.nearest(np.eye(4), **options)
     assert error.value.attainable == pytest.approx(attainable, abs=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"confidence": 1 + np.eye(6)[::-1]}], ids=["rotating freely", "two copies"])
+def test_an_average_out_of_reach_beside_a_nearly_singular_block(options):
+    known = np.pad(np.where(np.eye(3), 1, 0.9999), (0, 3), constant_values=np.nan)
+    assert figures(refusal(np.eye(6), known=known, average=-0.3, **options))[0] == pytest.approx(-0.2, abs=2e-5)
+
+
+def test_overlapping_smooth_blocks_are_not_refuted():
+    lags = np.subtract.outer(*[np.linspace(0, 30, 24)] * 2)
+    smooth, known = 0.3 + 0.7 * np.exp(-0.003 * lags**2), np.full((24, 24), np.nan)
+    for part in (slice(0, 14), slice(8, 22)):
+        known[part, part] = smooth[part, part]
+    constraints = read_constraints(24, None, known=known)
+    assert find_face(constraints, known_blocks(constraints), 0.0) is None

@@ -14,7 +14,7 @@ from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.twins import Twins
 
 _CLEAR_GAP = 1e-5
-"""An eigenvalue closer than this to the null ones blurs their vectors, and a blurred face can refute a sound problem."""
+"""An eigenvalue this close to the null ones blurs their vectors, and a blurred face can refute a sound problem."""
 
 
 def solve_reduced(problem: Problem, floor: float | None, solver: Callable[[Problem], Outcome]) -> Outcome:

@@ -11,6 +11,7 @@ from elliptope.graphs.elimination import covering_cliques, perfect_order
 from elliptope.solvers.chordal import complete_chordal
 from elliptope.solvers.projection.certificate import check_certificate
 from elliptope.solvers.projection.cliques.conic import SparseOutcome, SparseProblem, conic_cost, solve_sparse
+from elliptope.solvers.projection.constraints import Constraints
 from elliptope.solvers.projection.outcome import Outcome, Task
 from elliptope.solvers.projection.problem import Problem
 
@@ -94,3 +95,18 @@ def completed(found: SparseOutcome, cliques: list[list[int]], values: FloatArray
     assert order is not None
     np.fill_diagonal(pattern, False)
     return np.asarray(complete_chordal(matrix / lengths, pattern, order).matrix * lengths)
+
+
+def with_a_hub(constraints: Constraints, weights: FloatArray) -> Problem | None:
+    """Return a problem whose optimum starts with the matrix of largest w'Cw, or None unless it has small cliques.
+
+    That objective weighs every entry. But the length of Σ w_i x_i is its largest inner product with a unit vector, so
+    one more variable, joined to all the others, takes its place.
+    """
+    low, high = (
+        np.pad(bound, (0, 1), constant_values=end) for bound, end in ((constraints.low, -1), (constraints.high, 1))
+    )
+    low[-1, -1], gain = 1, np.zeros_like(low)
+    gain[-1, :-1] = gain[:-1, -1] = weights
+    problem = Problem.linear(Constraints(low, high), gain)
+    return problem if decompose(problem) else None
