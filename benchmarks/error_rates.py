@@ -25,6 +25,10 @@ def filtered(noise, order=2, band=(0.01, 0.1), seconds=0.72, kind="band"):
     return signal.sosfiltfilt(signal.butter(order, band, kind, fs=1 / seconds, output="sos"), noise, axis=0)
 
 
+def high_passed(rng, shape):
+    return filtered(rng.standard_normal(shape), 2, 0.01, kind="high")
+
+
 def slow(rng, shape, lag):
     return el.simulate(np.eye(shape[1]), shape[0], rng=rng, autocorrelation=lag, workers=1)
 
@@ -35,9 +39,9 @@ def with_spikes(rng, shape):
     return noise
 
 
-def with_bursts(rng, shape):
+def with_bursts(rng, shape, height=2):
     kicks = np.zeros(shape)
-    kicks[rng.integers(shape[0], size=2)] = 2 * rng.standard_normal((2, shape[1]))
+    kicks[rng.integers(shape[0], size=2)] = height * rng.standard_normal((2, shape[1]))
     return rng.standard_normal(shape) + signal.lfilter([1], [1, -0.95], kicks, axis=0)
 
 
@@ -63,6 +67,7 @@ def brain(rng, shape):
 UNRELATED = {
     "Gaussian": ((200, 90), lambda rng, shape: rng.standard_normal(shape)),
     "Gaussian, autocorrelation 0.7": ((200, 40), lambda rng, shape: slow(rng, shape, 0.7)),
+    "Gaussian, autocorrelation 0.7, short": ((15, 3), lambda rng, shape: slow(rng, shape, 0.7)),
     "Lognormal": ((200, 90), lambda rng, shape: rng.lognormal(size=shape)),
     "Lognormal, autocorrelation 0.7": ((200, 40), lambda rng, shape: np.exp(0.7 * slow(rng, shape, 0.7))),
     "Cauchy": ((200, 20), lambda rng, shape: rng.standard_cauchy(shape)),
@@ -78,8 +83,12 @@ UNRELATED = {
     "Band-passed, short": ((200, 10), lambda rng, shape: filtered(rng.standard_normal(shape))),
     "Band-passed, fourth order": ((400, 30), lambda rng, shape: filtered(rng.standard_normal(shape), 4, (0.009, 0.08))),
     "Band-passed, with shared spikes": ((600, 30), lambda rng, shape: filtered(with_spikes(rng, shape))),
-    "High-passed": ((600, 30), lambda rng, shape: filtered(rng.standard_normal(shape), 2, 0.01, kind="high")),
+    "High-passed": ((600, 30), high_passed),
+    "High-passed, short": ((50, 10), high_passed),
     "Two shared slow bursts": ((600, 30), with_bursts),
+    "Two shared slow bursts, short": ((200, 10), with_bursts),
+    "Two shared slow bursts, short and narrow": ((200, 4), with_bursts),
+    "Two tall shared bursts, short": ((50, 10), lambda rng, shape: with_bursts(rng, shape, 4)),
     "Stock returns, random signs": ((895, 20), returns),
     "Brain series, random phases": ((1200, 89), brain),
 }

@@ -77,9 +77,13 @@ def test_the_effective_size_is_bartletts_and_can_be_overridden():
 
 
 def test_independent_rows_are_rarely_taken_for_a_series():
-    tables = el.simulate(np.broadcast_to(el.LKJ(6, 0.5).sample(rng=5), (2000, 6, 6)), 100, rng=5)
-    alarms = sum(np.ndim(Series(table, None).effective_size(False)) > 0 for table in tables)
-    assert alarms <= stats.binom.isf(FALSE_ALARM, 2000, 1e-3)
+    truths = np.broadcast_to(el.LKJ(6, 0.5).sample(rng=5), (2000, 6, 6))
+    short, long = ([Series(table, None) for table in el.simulate(truths, n, rng=5)] for n in (100, 500))
+    few = stats.binom.isf(FALSE_ALARM, 2000, 1e-3)
+    assert sum(each.spectra.is_autocorrelated(each.correlation[0]) for each in short) <= few
+    assert sum(np.ndim(each.effective_size(False)) > 0 for each in long) <= few
+    # A short table is corrected on a mere hint, which takes little of its size.
+    assert np.mean([np.mean(each.effective_size(False)) for each in short]) > 95
 
 
 @pytest.mark.parametrize("n", [60, 61])

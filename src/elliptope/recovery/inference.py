@@ -76,7 +76,8 @@ def infer_graph(
         ``"pvalue"``. Its ``.graph`` holds ``"method"``, ``"n"`` and, where they apply, ``"n_effective"`` (the
         median over the pairs), ``"autocorrelation"`` (the median at lag one), ``"robust"`` (whether the tests
         allowed for other than Gaussian data), ``"inflation"`` (the mean factor on the pairs' variances, if so),
-        ``"threshold"``, ``"shrinkage"`` and ``"penalty"``.
+        ``"slow_peak"`` (edges also had to show without the slowest waves), ``"threshold"``, ``"shrinkage"`` and
+        ``"penalty"``.
 
     Examples
     --------

@@ -158,6 +158,8 @@ class Method:
             strengths, facts["inflation"] = strengths / np.sqrt(inflation), float(inflation.mean())
 
         if isinstance(df, np.ndarray):
+            if self.robust is not False and (ceiling := samples.ceiling(partial)) is not None:
+                strengths, facts["slow_peak"] = np.minimum(strengths, ceiling), True
             ranking = samples.once(("p", partial, self.shrinkage, self.robust), lambda: -rules.p_values(strengths, df))
             found = rules.rejections(correction, self.alpha, ranking, np.negative)
             return Decision(found, ranking, None, size, lambda pairs: -ranking[0, pairs], facts)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FEWEST_ROWS = 3
 _SQUARES_AT_ONCE, _TABLES_AT_ONCE = 14, 8  # The arrays of p x p and of n x p that an inflation holds.
 _BULK_MARGIN = 1.3  # On the clipped data's variance, so that their second chance adds next to no false edges.
+_FEW_COLUMNS = 10  # With more, regression absorbs the slow waves, so the residuals must hint at them too.
 _LARGEST_PRECISION = 1e11  # Beyond this, what a column adds to the others is rounding error.
 
 
@@ -59,6 +60,10 @@ class Samples:
     def suspects(self, partial: bool, given_size: float | None) -> BoolArray:
         """Mark the columns that are not Gaussian. `given_size` is the caller's effective sample size, if any."""
         return np.zeros(self.dim, bool)
+
+    def ceiling(self, partial: bool) -> FloatArray | None:
+        """Return the largest size of each correlation that the data bear out, or None if they bear out all."""
+        return None
 
     @cached_property
     def shrinkage(self) -> float:
@@ -135,9 +140,8 @@ class Table(Samples):
             if np.ndim(size):
                 # A slow burst spreads over several waves, so the best window sees only about half of it.
                 ratio = 2 * ratio - 1
-                if (
-                    partial
-                ):  # For the same reason it sees little of the burst's leverage, which hides it in the residuals.
+                # For the same reason it sees little of the burst's leverage, which hides it in the residuals.
+                if partial:
                     ratio = np.maximum(ratio, self._ratio(waves, False, self.effective_size(False)))
             np.maximum(factor, ratio, out=factor)
         return np.asarray(factor)
@@ -185,19 +189,46 @@ class Series(Table):
         return size
 
     def _estimate_size(self, partial: bool) -> float | FloatArray:
-        clear = self.spectra.is_autocorrelated(self.correlation[0])
+        if self.dim == 1 or not self._is_autocorrelated(partial and self.dim > 2):
+            return self.n
         if partial and self.dim > 2:
             precision = self._precision(False)[0]
-            if not (clear or self._residual_spectra.is_autocorrelated(unit_diagonal(precision))):
-                return self.n
             waves, counts = self.spectra.coordinates()
             variance, lost = variances.partial_variance(waves, precision, counts), self.dim - 1
-        elif clear and self.dim > 1:
-            variance, lost = self.spectra.null_variance(), 1
         else:
-            return self.n
+            variance, lost = self.spectra.null_variance(), 1
         # With independent rows, the variance is 1/(n - lost).
         return np.asarray(lost + 1 / np.clip(to_pairs(variance)[None], 1 / (self.n - lost), 0.999))
+
+    def _is_autocorrelated(self, partial: bool) -> bool:
+        from elliptope.recovery.null_law.slow_waves import hints_at_autocorrelation
+
+        whole = self.spectra, self.correlation[0]
+        if self.spectra.is_autocorrelated(self.correlation[0]):
+            return True
+        if not partial:
+            return hints_at_autocorrelation(*whole)
+        among = unit_diagonal(self._precision(False)[0])
+        if self._residual_spectra.is_autocorrelated(among):
+            return True
+        return hints_at_autocorrelation(*whole) and (
+            self.dim <= _FEW_COLUMNS or hints_at_autocorrelation(self._residual_spectra, among)
+        )
+
+    def ceiling(self, partial: bool) -> FloatArray | None:
+        """One shared burst makes the slowest waves agree, as a true edge would. An edge must show without them too."""
+        from elliptope.recovery.null_law.slow_waves import without_slow_peak
+
+        def compute() -> FloatArray | None:
+            if (columns := without_slow_peak(self.columns, self.spectra, self.correlation[0])) is None:
+                return None
+            rest, size, lost = Series(columns, None), self.effective_size(partial), self.dim if partial else 2
+            squares = rest.weights(partial, False) ** 2
+            evidence = squares * (rest.effective_size(partial) - lost)
+            return np.asarray(np.sqrt(evidence / (evidence + (1 - squares) * (size - lost))))
+
+        limits: FloatArray | None = self.once(("ceiling", partial), compute)
+        return limits
 
     @cached_property
     def _residual_spectra(self) -> "Spectra":

@@ -25,6 +25,7 @@ _HARMLESS_ENDS = 2.0  # Times the energy of the middle.
 # A series this slow, and worth so few rows, can be one long burst or trend without any check seeing it.
 _SLOW, _FEW_EFFECTIVE_ROWS = 8, 40
 
+_JUMP_ROWS = 127  # A longer series has enough windows to show its bursts.
 _CENTRING = 10  # A slow series is farther from its mean at the ends. This covers what that adds for AR(1) up to 0.9.
 _FEWEST_WINDOWS, _MOST_WINDOWS = 4, 64  # Of the middle, to measure its energy and its degrees of freedom.
 
@@ -96,6 +97,16 @@ def _shares_volatility(rows: FloatArray, scatter: FloatArray, memory: Memory) ->
         return False
     centred = centred @ centred
     return exceeds(np.clip((np.vdot(centred, centred) + (dimensions - dim) * mean**4) / second**2, 0, 1))
+
+
+def has_jumps(rows: FloatArray) -> bool:
+    """Whether the innovations share their volatility. That shows the onset of a burst that fills a short series."""
+    if len(rows) > _JUMP_ROWS:
+        return False
+    earlier, later = rows[:-1], rows[1:]
+    steps = later - earlier * (np.vdot(earlier, later) / np.vdot(rows, rows))
+    steps -= steps.mean(axis=0)
+    return _shares_volatility(steps, steps.T @ steps, Memory())
 
 
 def _has_bursts(rows: FloatArray) -> bool:
