@@ -63,7 +63,7 @@ class Spectra:
         largest = np.abs(excess).max(axis=-2) * math.sqrt(n)
         # Lag k gets a share of the false alarms that falls as 1/k², since short lags matter most.
         levels = _FALSE_ALARM / 4 / (np.arange(1, lags + 1) * np.arange(2.0, lags + 2))
-        return np.asarray(((special.ndtr(-pooled) < levels) | (special.ndtr(-largest) < levels / dim)).any(axis=-1))
+        return np.asarray(((pooled > -special.ndtri(levels)) | (largest > -special.ndtri(levels / dim))).any(axis=-1))
 
     def null_variance(self) -> FloatArray:
         """Return the variance of each correlation when the phases are random: Bartlett's sum over all lags."""

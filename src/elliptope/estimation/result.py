@@ -119,6 +119,18 @@ class FitResult(Generic[Kind]):
         return tuple(sorted(self._spread.widened))
 
     @property
+    def is_copula(self) -> bool:
+        """Whether the fit is to the ranks of the columns."""
+        return self._fits.model.estimator not in ("gaussian", "moments")
+
+    @property
+    def maximises_moments(self) -> bool:
+        """Whether this is `fit_moments` of `moments` and `n`: known variances, and no gaps, graph or shrinkage."""
+        model, apart = self._fits.model, self._fits.apart.values()
+        changed = any(each.shrinkage or each.overlap is not None for each in apart)
+        return model.unit_variances and model.edges is None and not changed
+
+    @property
     def overlap(self) -> Kind:
         """The number of rows that hold each pair, and on the diagonal, each variable."""
         counts = np.full(self._fits.matrices.shape, self._fits.moments.n)
@@ -172,12 +184,25 @@ class FitResult(Generic[Kind]):
 
     @cached_property
     def _spread(self) -> Spread:
-        from elliptope.estimation.uncertainty.spread import plain_spread
+        from elliptope.estimation.uncertainty.spread import plain_spread, table_spread
+        from elliptope.estimation.uncertainty.ties import slight_tie_variances
 
         fits, serial = self._fits, self._serial
         plain = fits.matrices.copy()
         plain[list(fits.apart)] = np.nan
-        spread = plain_spread(fits.model, plain, fits.moments.stack, fits.moments.n, fits.tables, serial)
+        moments, unit, coarse = fits.moments.stack, np.ones(plain.shape), {}
+        if fits.ties is not None:
+            tied, scores = np.flatnonzero(fits.ties[0]), fits.ties[1]
+            unit[tied], rough = slight_tie_variances(scores.lost[tied], plain[tied])
+            coarse = {index: scores.of_table(index) for index in tied[rough.any(axis=(1, 2))].tolist()}
+            plain[list(coarse)] = np.nan
+        spread = plain_spread(fits.model, plain, moments, fits.moments.n, fits.tables, serial)
+        spread.unit *= unit
+        for index, own in coarse.items():
+            centre, extreme = fits.matrices[index], np.eye(plain.shape[1], dtype=bool)
+            spread.put(
+                index, table_spread(fits.model, own.columns.T, own, moments[index], centre, extreme, None, serial)
+            )
         for index, estimate in fits.apart.items():
             if estimate.spread is not None:
                 spread.put(index, estimate.spread(serial))

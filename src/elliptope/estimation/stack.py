@@ -12,7 +12,7 @@ from elliptope.core.errors import ElliptopeError
 from elliptope.core.linalg.stacked_cholesky import correlation_factors
 from elliptope.core.matrices import unit_diagonal
 from elliptope.core.types import BoolArray, FloatArray
-from elliptope.estimation.copula.scores import normal_scores
+from elliptope.estimation.copula.scores import Scores, normal_scores
 from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian.graph import constrained_maximum
 from elliptope.estimation.gaussian.search import Search
@@ -23,8 +23,11 @@ from elliptope.estimation.moments import COLLINEAR, Moments, off_scale, refusal,
 from elliptope.estimation.observations import Tables
 from elliptope.runtime.memory import require_memory
 from elliptope.runtime.progress import progress
+from elliptope.runtime.threads import run_tasks
 
 _SAFE_SQUARES = 1e-200, 1e200  # Sums of squares within this range have lost no digit.
+_TIED_COLUMNS = 256  # Of several tables at once, whose Hermite series then stay in the cache.
+_TIED_DIM = 20  # Larger tables gain nothing from sharing, and often need a repair, which would start again.
 
 
 @dataclass(eq=False)
@@ -42,6 +45,8 @@ class Fits:
     margins: tuple[FloatArray, FloatArray] | None = None
     """The means and the standard deviations, each (k, p) or (1, p)."""
     apart: dict[int, Estimate] = field(default_factory=dict)
+    ties: tuple[BoolArray, Scores] | None = None
+    """Marks the problems whose ties were undone together. With it go the scores of the whole stack."""
 
     def fit_apart(self, chosen: BoolArray, fit_one: Callable[[int], Estimate], lenient: bool) -> "Fits":
         """Fit the chosen problems one by one. With `lenient`, those that fail are left as NaN."""
@@ -83,8 +88,6 @@ def fit_tables(tables: Tables, model: Model, lenient: bool) -> Fits:
                 stack /= n
                 if scores.lost.any() and model.estimator == "likelihood":
                     plain &= ~scores.are_coarse().any(axis=1)
-                elif scores.lost.any():
-                    plain &= ~scores.ties_matter(unit_diagonal(stack)).any(axis=(1, 2))
         if (
             model.edges is not None
             or model.shrinkage
@@ -92,7 +95,9 @@ def fit_tables(tables: Tables, model: Model, lenient: bool) -> Fits:
             or n < max(dim, 2) + (model.mean is None)
         ):
             plain[:] = False
-        fits = _known_variances(moments, model, plain) if model.unit_variances else _pearson(moments, model, plain)
+        fits = (
+            _known_variances(moments, model, plain) if model.unit_variances else _pearson(moments, model, plain, scores)
+        )
         if margins and model.sd is None:
             fits.logliks -= n * np.log(margins[1]).sum(axis=1)
     fits.tables, fits.margins = rows, margins
@@ -141,15 +146,49 @@ def _known_variances(moments: Moments, model: Model, plain: BoolArray | bool, de
     return Fits(model, moments, found.matrices, logliks, found.proven, outcomes[:, STEPS])
 
 
-def _pearson(moments: Moments, model: Model, plain: BoolArray) -> Fits:
+def _pearson(moments: Moments, model: Model, plain: BoolArray, scores: Scores | None) -> Fits:
     stack, (count, dim) = moments.stack, moments.stack.shape[:2]
-    matrices, logliks = np.empty(stack.shape), np.full(count, np.nan)
-    if plain.any():
-        matrices = unit_diagonal(stack)
-        factors, definite = correlation_factors(matrices)
-        pivots = factors.diagonal(axis1=1, axis2=2) ** 2
-        plain = plain & definite & (pivots.min(axis=1) > COLLINEAR)
-        # The scores of a plain table have one variance, or very nearly, so tr(R⁻¹S) is the trace of S.
-        losses = (np.log(pivots) + stack.diagonal(axis1=1, axis2=2)).sum(axis=1) + dim * math.log(2 * math.pi)
-        logliks = np.where(plain, -moments.n / 2 * losses, np.nan)
-    return Fits(model, moments, matrices, logliks, plain & (model.estimator == "gaussian"), np.zeros(count))
+    fits = Fits(model, moments, np.empty(stack.shape), np.full(count, np.nan), plain, np.zeros(count))
+    if not plain.any():
+        return fits
+    fits.matrices = unit_diagonal(stack)
+    # The scores of a table without ties have one variance, or very nearly, so tr(R⁻¹S) is the trace of S.
+    traces = stack.trace(axis1=1, axis2=2)
+    if scores is not None and scores.lost.any():
+        tied = plain & scores.ties_matter(fits.matrices).any(axis=(1, 2))
+        if tied.any():
+            _undo_ties(fits.matrices, scores, tied)
+            fits.ties = tied, scores
+    log_dets = np.where(plain, _log_dets(fits.matrices), np.nan)
+    if fits.ties is not None:
+        tied &= ~np.isnan(log_dets)
+        traces[tied] = np.linalg.solve(fits.matrices[tied], stack[tied]).trace(axis1=1, axis2=2)
+    fits.logliks = -moments.n / 2 * (log_dets + traces + dim * math.log(2 * math.pi))
+    fits.proven = ~np.isnan(log_dets) & (model.estimator == "gaussian")
+    return fits
+
+
+def _log_dets(matrices: FloatArray) -> FloatArray:
+    """Return the log-determinants of correlation matrices, or NaN where some variables determine another."""
+    factors, definite = correlation_factors(matrices)
+    pivots = factors.diagonal(axis1=1, axis2=2) ** 2
+    return np.where(definite & (pivots.min(axis=1) > COLLINEAR), np.log(pivots).sum(axis=1), np.nan)
+
+
+def _undo_ties(matrices: FloatArray, scores: Scores, tied: BoolArray) -> None:
+    """Replace the correlations of tied scores by those behind them, or by NaN if a table needs a fit of its own."""
+    latent, enough = scores.without_slight_ties(matrices)
+    np.copyto(matrices, latent, where=(tied & enough)[:, None, None])
+    rest, (dim, n) = np.flatnonzero(tied & ~enough), scores.columns.shape[1:]
+    step = _TIED_COLUMNS // dim
+
+    def undo(task: int) -> None:
+        piece = rest[task * step : (task + 1) * step]
+        latent, extreme = scores.of_table(piece).latent(matrices[piece], n)
+        latent[np.triu(extreme, 1).any(axis=(1, 2))] = np.nan
+        matrices[piece] = latent
+
+    if dim > _TIED_DIM:
+        matrices[rest] = np.nan
+    elif len(rest):
+        run_tasks(undo, -(-len(rest) // step))

@@ -19,7 +19,7 @@ from elliptope.estimation.copula.scores import Scores
 from elliptope.estimation.copula.student import fit_student, log_likelihood
 from elliptope.estimation.estimate import Estimate
 from elliptope.estimation.gaussian import gaps
-from elliptope.estimation.gaussian.graph import Maximum, constrained_maximum
+from elliptope.estimation.gaussian.graph import Maximum, constrained_maximum, keep_variances
 from elliptope.estimation.likelihood import log_likelihood_of_one
 from elliptope.estimation.model import Model
 from elliptope.estimation.moments import Moments, dependence, is_independent, refusal, unreached, wrong_scale
@@ -261,6 +261,8 @@ class TableFit:
         if model.unit_variances and estimate.shrinkage:
             scales = np.ones(self.dim)
         found = constrained_maximum(estimate.matrix * np.outer(scales, scales), model)
+        if found and self.scores is not None and model.edges is not None and not model.precision:
+            found = keep_variances(found, estimate.matrix * np.outer(scales, scales), model.edges, self.freedom)
         if found and exact and self.patterns is not None and (model.edges is not None or model.unit_variances):
             latest = found.covariance
 

@@ -107,3 +107,16 @@ def test_personality_items_match_lavaan(data_dir):
     whole = el.fit_copula(table)
     assert_valid(whole.matrix)
     assert (whole.n, whole.shrinkage, whole.notes) == (2800, 0, ())
+
+
+@pytest.mark.parametrize("step", [0.1, 0.5, 2])
+def test_tied_tables_in_a_stack_get_the_fit_that_one_with_an_empty_row_gets_alone(step):
+    data = np.round(tables(equicorrelated(3, 0.5), (100, 150), 3) / step)
+    data[0, :, 1] = data[0, :, 0] > 0  # In perfect agreement with the first column.
+    together = el.fit_copula(data)
+    alone = el.fit_copula(np.concatenate([data, np.full((100, 1, 3), np.nan)], axis=1))
+    # Slight ties are undone by the series' first term, which is right to a small share of a standard error of 0.06.
+    limit = 0.003 if step < 0.3 else 1e-9
+    assert np.allclose(together.matrix, alone.matrix, rtol=0, atol=limit)
+    assert np.allclose(together.interval(), alone.interval(), rtol=0, atol=limit)
+    assert np.allclose(together.loglik, alone.loglik, rtol=limit)

@@ -102,3 +102,31 @@ def test_brain_regions_on_their_own_graph(data_dir):
     inverse, moments = np.linalg.inv(result.matrix), series.cov(ddof=0).to_numpy() / scales
     assert np.abs((inverse - inverse @ moments @ inverse) * edges).max() < 1e-5
     assert result.loglik > el.fit(series, graph=np.eye(89)).loglik
+
+
+def nearly_singular(dim, noise, seed):
+    """Two factors explain nearly everything, and the graph has nothing to do with them."""
+    rng = np.random.default_rng(seed)
+    data = rng.standard_normal((100, 2)) @ rng.standard_normal((2, dim)) + noise * rng.standard_normal((100, dim))
+    return data, nx.to_numpy_array(nx.gnp_random_graph(dim, 0.5, seed=seed), dtype=bool)
+
+
+@pytest.mark.parametrize(("dim", "noise"), [(6, 1e-3), (15, 1e-2), (15, 1e-3)])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_nearly_singular_data_that_contradict_the_graph_reach_a_maximum(dim, noise, seed):
+    data, edges = nearly_singular(dim, noise, seed)
+    covariance = el.fit(data, graph=edges).covariance
+    whitener = np.linalg.inv(np.linalg.cholesky(covariance))
+    excess = whitener @ np.cov(data.T, ddof=0) @ whitener.T - np.eye(dim)
+    directions = [np.outer(whitener[:, i], whitener[:, j]) for i, j in np.argwhere(np.triu(edges) + np.eye(dim))]
+    basis = np.linalg.qr(np.transpose([(each + each.T).ravel() for each in directions]))[0]
+    assert np.linalg.norm(excess.ravel() @ basis) < 1e-4
+
+
+@pytest.mark.parametrize("dim", [6, 15])
+def test_a_copula_on_a_graph_that_the_data_contradict_beats_the_identity(dim):
+    for seed in range(3):
+        data, edges = nearly_singular(dim, 1e-2, seed)
+        result = el.fit_copula(data, graph=edges)
+        assert not result.matrix[~edges & ~np.eye(dim, dtype=bool)].any()
+        assert result.loglik > el.loglik(np.eye(dim), result.moments, 100)

@@ -21,7 +21,7 @@ _TERMS = 256
 _TAIL_POWER = 3 * _TERMS + 1
 """What is left out falls like k^(-3/2), and one odd power of about this size follows its sum best."""
 _INSIDE = 0.9  # Up to this |ρ| the series alone is exact, and the ends need not be known.
-_INSIDE_POWERS = np.array([[[-_INSIDE]], [[_INSIDE]]]) ** np.arange(1, _TERMS + 1)
+_INSIDE_POWERS = np.reshape([-_INSIDE, _INSIDE], (2, 1, 1, 1)) ** np.arange(1, _TERMS + 1)
 _NEGLIGIBLE = 1e-13
 _MOST_STEPS = 60  # Bisection alone would reach the last digit.
 _ROWS_PER_TASK = 32
@@ -53,11 +53,12 @@ class Staircases:
     def attainable(self, pairs: BoolArray | None = None) -> FloatArray:
         """Return the matrices of the lowest and the highest correlations, which ρ = -1 and ρ = 1 give.
 
-        With `pairs`, the entries that are not marked are left at -1 and 1.
+        With `pairs`, the entries that are not marked are left at -1 and 1. It may be a stack, as below.
         """
-        dim = len(self.sizes)
-        ends = np.ones((2, dim, dim)) * [[[-1]], [[1]]]
-        _find_ends(self.sizes, self.shares, self.levels, np.ones((dim, dim), bool) if pairs is None else pairs, ends)
+        pairs = np.ones((len(self.sizes),) * 2, bool) if pairs is None else pairs
+        ends, dim = np.ones((2, *pairs.shape)), pairs.shape[-1]
+        ends[0] = -1
+        _find_ends(self.sizes, self.shares, self.levels, pairs.reshape(-1, dim), ends.reshape(2, -1, dim))
         return ends
 
     def normal_correlations(
@@ -66,18 +67,20 @@ class Staircases:
         """Return the ρ that gives each entry of a symmetric matrix, and mark the entries that were out of reach.
 
         Those are first moved to the end of their range, or `margin` inside it, but never over halfway to 0.
+        In a stack of matrices, each takes the next p of the variables.
         """
-        coefficients = self.coefficients
-        low, high = (coefficients * _INSIDE_POWERS) @ coefficients.T
+        coefficients, dim = self.coefficients, correlations.shape[-1]
+        groups = coefficients.reshape(-1, dim, _TERMS)
+        low, high = ((groups * _INSIDE_POWERS) @ groups.mT).reshape(2, *correlations.shape)
         ends = self.attainable((correlations - margin < low) | (correlations + margin > high))
         low, high = ends - np.copysign(np.minimum(margin, np.abs(ends) / 2), ends)
         found = np.ascontiguousarray(np.clip(correlations, low, high))
-        moved, tasks = found != correlations, -(-len(found) // _ROWS_PER_TASK)
+        moved, tasks = found != correlations, -(-dim // _ROWS_PER_TASK)
+        arrays = coefficients, ends.reshape(2, -1, dim), found.reshape(-1, dim)
         if tasks > 1:
-            run_tasks(lambda task: _invert(coefficients, ends, found, task, tasks), tasks)
+            run_tasks(lambda task: _invert(*arrays, task, tasks), tasks)
         else:
-            _invert(coefficients, ends, found, 0, 1)
-        np.fill_diagonal(found, 1)
+            _invert(*arrays, 0, 1)
         return found, moved
 
 
@@ -109,8 +112,10 @@ def _recur(thresholds: FloatArray, column: int, count: int, k: int, previous: Fl
 def _find_ends(sizes: IntArray, shares: FloatArray, levels: FloatArray, pairs: BoolArray, ends: FloatArray) -> None:
     """Pair the levels of two staircases in opposite order, and then in the same order."""
     for i in range(len(sizes)):
-        for j in range(i):
-            for rising in range(2 * pairs[i, j]):
+        own = i % pairs.shape[1]
+        for other in range(own):
+            j = i - own + other
+            for rising in range(2 * pairs[i, other]):
                 total, reached, a, b = 0.0, 0.0, 0, 0
                 while a < sizes[i] and b < sizes[j]:
                     level = b if rising else sizes[j] - 1 - b
@@ -118,17 +123,20 @@ def _find_ends(sizes: IntArray, shares: FloatArray, levels: FloatArray, pairs: B
                     end = min(shares[i, a], theirs)
                     total += (end - reached) * levels[i, a] * levels[j, level]
                     reached, a, b = end, a + (shares[i, a] == end), b + (theirs == end)
-                ends[rising, i, j] = ends[rising, j, i] = total
+                ends[rising, i, other] = ends[rising, j, own] = total
 
 
 @kernel
 def _invert(coefficients: FloatArray, ends: FloatArray, matrix: FloatArray, first: int, stride: int) -> None:
-    """Newton's method for each pair, with bisection as a safeguard."""
+    """Newton's method for each pair, with bisection as a safeguard. The matrices of a stack lie one below another."""
     for i in range(first, len(matrix), stride):
-        for j in range(i):
-            target, slope = matrix[i, j], coefficients[i, 0] * coefficients[j, 0]
+        own = i % matrix.shape[1]
+        matrix[i, own] = 1.0
+        for other in range(own):
+            j = i - own + other
+            target, slope = matrix[i, other], coefficients[i, 0] * coefficients[j, 0]
             sign = 1.0 if target >= 0 else -1.0
-            end = ends[1, i, j] if target >= 0 else ends[0, i, j]
+            end = ends[1, i, other] if target >= 0 else ends[0, i, other]
             if abs(target) >= abs(end):
                 rho = sign
             else:
@@ -151,7 +159,7 @@ def _invert(coefficients: FloatArray, ends: FloatArray, matrix: FloatArray, firs
                     rho = rho + step if inside else (low + high) / 2
                     if inside and step * step < _NEGLIGIBLE:
                         break
-            matrix[i, j] = matrix[j, i] = rho
+            matrix[i, other] = matrix[j, own] = rho
 
 
 @lean_helper

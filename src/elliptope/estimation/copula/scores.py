@@ -13,6 +13,7 @@ from elliptope.runtime.jit import kernel
 from elliptope.runtime.threads import run_tasks
 
 _NEGLIGIBLE = 0.02  # Of a standard error.
+_SLIGHT = 0.01  # Of a column's variance. Rounding to a third of a standard deviation takes about as much.
 _FINEST_STEP = 0.01
 """Scores are rounded to this for a staircase, which moves no correlation by more than 1e-5."""
 _PIECE_ENTRIES = 2**16
@@ -29,7 +30,8 @@ class Scores:
     lost: FloatArray
     """The share of each column's variance that its ties take away."""
 
-    def of_table(self, index: int) -> "Scores":
+    def of_table(self, index: int | IntArray) -> "Scores":
+        """Return the scores of one table, or a stack of several."""
         return Scores(self.columns[index], self.counts[index], self.lost[index])
 
     def are_whole(self) -> BoolArray:
@@ -42,6 +44,20 @@ class Scores:
         lost = lost[..., :, None] + lost[..., None, :]
         return np.asarray((lost > _NEGLIGIBLE * np.abs(1 - correlation**2)) & ~np.eye(lost.shape[-1], dtype=bool))
 
+    def without_slight_ties(self, correlation: FloatArray) -> tuple[FloatArray, BoolArray]:
+        """Undo ties by the first term of Mehler's series alone, and mark the tables for which that is enough.
+
+        The other terms add at most ρ² times the larger share that a pair's ties take.
+        """
+        kept, most = np.sqrt(1 - self.lost)[..., None], self.lost.max(axis=-1)
+        latent = correlation / (kept * kept.mT)
+        diagonal = np.einsum("...ii->...i", latent)
+        diagonal[:] = 0
+        largest = np.square(latent).max(axis=(-2, -1))
+        diagonal[:] = 1
+        error = most * largest * math.sqrt(self.columns.shape[-1])
+        return latent, np.asarray((most < _SLIGHT) & (error < _NEGLIGIBLE * (1 - largest)))
+
     def are_coarse(self) -> BoolArray:
         """Mark the columns that a likelihood cannot take: it mistakes ties for closeness, and inflates correlations.
 
@@ -50,15 +66,16 @@ class Scores:
         return np.asarray(self.lost > np.minimum(np.maximum(1.5 / np.sqrt(self.counts), 0.05), 0.2))
 
     def staircases(self, finest: float = _FINEST_STEP) -> Staircases:
-        """Return one table's scores as functions of the normal variables behind them."""
-        dim, n = self.columns.shape
+        """Return the scores as functions of the normal variables behind them, for one table after another."""
+        columns = self.columns.reshape(-1, self.columns.shape[-1])
+        dim, n = columns.shape
         reach = int(math.sqrt(2 * math.log(n)) / finest) + 2  # No score is beyond √(2 log n).
         sizes, (shares, levels) = np.zeros(dim, np.int64), np.zeros((2, dim, min(n, 2 * reach + 1)))
-        _build_steps(self.columns, finest, np.empty((2, 2 * reach + 1)), sizes, shares, levels)
+        _build_steps(columns, finest, np.empty((2, 2 * reach + 1)), sizes, shares, levels)
         return Staircases(sizes, shares[:, : sizes.max()].copy(), levels[:, : sizes.max()].copy())
 
-    def latent(self, correlation: FloatArray, overlap: IntArray) -> tuple[FloatArray, BoolArray]:
-        """Return the correlations of the normal variables that give one table's scores this correlation.
+    def latent(self, correlation: FloatArray, overlap: IntArray | int) -> tuple[FloatArray, BoolArray]:
+        """Return the correlations of the normal variables that give the scores this correlation.
 
         Two columns in perfect agreement, such as a 2 x 2 table with an empty cell, would give ±1 however few the
         rows. As is usual, half an observation is moved across the smallest step of each. Those pairs are marked.
@@ -70,9 +87,10 @@ class Scores:
             stairs = self.staircases()
             jumps = np.diff(stairs.levels, axis=1)
             least = jumps.min(axis=1, initial=np.inf, where=np.arange(1, jumps.shape[1] + 1) < stairs.sizes[:, None])
-            found, moved = stairs.normal_correlations(correlation, least * least[:, None] / (2 * rows))
+            least = least.reshape(*self.lost.shape, 1)
+            found, moved = stairs.normal_correlations(correlation, least * least.mT / (2 * rows))
             latent, extreme = np.where(tied, found, latent), np.where(tied, moved, extreme)
-        np.fill_diagonal(latent, 1)
+        np.einsum("...ii->...i", latent)[:] = 1
         return latent, extreme
 
 

@@ -26,10 +26,31 @@ _BANDS = 2.0
 
 def unit_columns(rows: FloatArray) -> FloatArray:
     """Centre the columns of a table or a stack, put zeros in the gaps, and scale each to unit length."""
-    seen = ~np.isnan(rows)
-    filled = np.where(seen, rows, 0.0)
-    filled -= seen * (filled.sum(axis=-2, keepdims=True) / seen.sum(axis=-2, keepdims=True))
-    return np.asarray(filled / np.linalg.vector_norm(filled, axis=-2, keepdims=True))
+    columns = np.array(rows.mT, order="C")  # Each column in one run, as Fourier's transform and the jackknife want it.
+    _normalise(columns.reshape(-1, rows.shape[-2]))
+    return columns.mT
+
+
+@kernel
+def _normalise(columns: FloatArray) -> None:
+    for column in range(len(columns)):
+        _normalise_one(columns, column)
+
+
+@reduction
+def _normalise_one(columns: FloatArray, column: int) -> None:
+    count, total, squares = 0.0, 0.0, 0.0
+    for row in range(columns.shape[1]):
+        value = columns[column, row]
+        count, total = count + (0.0 if math.isnan(value) else 1.0), total + (0.0 if math.isnan(value) else value)
+    mean = total / count
+    for row in range(columns.shape[1]):
+        value = columns[column, row]
+        columns[column, row] = value = 0.0 if math.isnan(value) else value - mean
+        squares += value * value
+    scale = 1 / math.sqrt(squares)
+    for row in range(columns.shape[1]):
+        columns[column, row] *= scale
 
 
 def is_autocorrelated(columns: FloatArray, seen: BoolArray, correlations: FloatArray) -> BoolArray:
@@ -92,7 +113,8 @@ def is_heavy_tailed(columns: FloatArray) -> BoolArray:
     n, dim = columns.shape[1:]
     if n < max(dim + 2, _FEWEST_ROWS) or dim < 2:
         return np.zeros(len(columns), bool)
-    leverages = np.vecdot(columns @ np.linalg.inv(columns.mT @ columns + _RIDGE * np.eye(dim)), columns)
+    rows = columns.mT
+    leverages = np.einsum("kij,kij->kj", np.linalg.inv(rows @ columns + _RIDGE * np.eye(dim)) @ rows, rows)
     mean = dim * (dim + 2) * (n - 1) / (n + 1)
     variance = 8 * dim * (dim + 2) * (n - 3) * (n - dim - 1) * (n - dim + 1) / ((n + 1) ** 2 * (n + 3) * (n + 5))
     return np.asarray(n * np.vecdot(leverages, leverages) > mean + _HEAVY * math.sqrt(variance))
@@ -110,17 +132,21 @@ def is_heavy_tailed_with_gaps(table: FloatArray, correlation: FloatArray) -> boo
 
 
 def tail_factors(columns: FloatArray, seen: BoolArray) -> FloatArray:
-    """Return each pair's jackknife variance, from the rows that hold it, over that for Gaussian rows. At least 1."""
-    dim = columns.shape[1]
-    factors, arrays = np.ones((dim, dim)), (np.array(columns.T, order="C"), np.array(seen.T, np.float64, order="C"))
-    run_tasks(lambda i: _jackknife(*arrays, i, factors), dim, None if columns.size * dim > 2**20 else 1)
-    return np.fmax(1.0, factors)
+    """Return each pair's jackknife variance in a (k, n, p) stack, over that for Gaussian rows. It is at least 1."""
+    count, n, dim = columns.shape
+    arrays = [np.array(each.mT, np.float64, order="C").reshape(-1, n) for each in (columns, seen)]
+    factors, tasks = np.ones((count * dim, dim)), dim if columns.size * dim > 2**20 else 1
+    run_tasks(lambda task: _jackknife(arrays[0], arrays[1], task, tasks, factors), tasks)
+    return np.fmax(1.0, factors).reshape(count, dim, dim)
 
 
 @kernel
-def _jackknife(columns: FloatArray, seen: FloatArray, i: int, factors: FloatArray) -> None:
-    for j in range(i):
-        factors[i, j] = factors[j, i] = _jackknife_factor(columns, seen, i, j)
+def _jackknife(columns: FloatArray, seen: FloatArray, first: int, stride: int, factors: FloatArray) -> None:
+    for i in range(first, len(columns), stride):
+        own = i % factors.shape[1]
+        for other in range(own):
+            j = i - own + other
+            factors[i, other] = factors[j, own] = _jackknife_factor(columns, seen, i, j)
 
 
 @reduction

@@ -19,10 +19,11 @@ from elliptope.estimation.uncertainty.rows import (
     unit_columns,
 )
 from elliptope.estimation.uncertainty.ties import tie_variances
+from elliptope.runtime.threads import run_tasks
 
 _NEARLY_CONTINUOUS = 0.02
 """A column whose ties take less of its variance has the tails, and the noisy ranks, of a continuous one."""
-_PIECE_ENTRIES = 2**20
+_PIECE_ENTRIES = 2**17
 
 
 def plain_spread(
@@ -43,8 +44,16 @@ def plain_spread(
     if model.unit_variances:
         spread.loss += _loss_to_known_variances(matrices)
     if tables is not None:
-        for piece in np.array_split(fitted, np.clip(tables.size // _PIECE_ENTRIES, 1, len(fitted))):
+        pieces = np.array_split(fitted, np.clip(tables.size // _PIECE_ENTRIES, 1, len(fitted)))
+
+        def widen(task: int) -> None:
+            piece = pieces[task]
             _widen(spread, piece, tables[piece], moments[piece], np.ones(tables.shape[-1], bool), serial)
+
+        if len(pieces) > 1:
+            run_tasks(widen, len(pieces))
+        else:
+            widen(0)  # With all of BLAS's threads.
     return spread
 
 
@@ -126,11 +135,13 @@ def _widen(
     for index in np.flatnonzero(is_autocorrelated(columns, seen, correlations)) if serial else ():
         spread.rows[members[index]] /= autocorrelation_factors(columns[index])
         spread.widened.add("autocorrelation")
-    columns, seen, block = columns[..., continuous], seen[..., continuous], np.ix_(continuous, continuous)
+    block = np.ix_(continuous, continuous)
+    if not continuous.all():
+        columns, seen = columns[..., continuous], seen[..., continuous]
     if seen.all():
         heavy = is_heavy_tailed(columns)
     else:  # A table with gaps comes alone.
         heavy = np.array([is_heavy_tailed_with_gaps(tables[0][:, continuous], correlations[0][block])])
-    for index in np.flatnonzero(heavy):
-        spread.unit[members[index]][block] *= tail_factors(columns[index], seen[index])
+    if heavy.any():
+        spread.unit[members[heavy][:, None, None], *block] *= tail_factors(columns[heavy], seen[heavy])
         spread.widened.add("heavy tails")

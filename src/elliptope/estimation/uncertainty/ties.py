@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from elliptope.core.types import FloatArray, IntArray
+from elliptope.core.types import BoolArray, FloatArray, IntArray
 from elliptope.estimation.copula.scores import Scores
 from elliptope.runtime.jit import kernel, lean_helper
 from elliptope.runtime.threads import run_tasks
@@ -22,14 +22,19 @@ _NODES = 24  # Gauss-Legendre nodes. They resolve the cells up to about ρ = 0.9
 _PAIRS_PER_TASK = 64
 
 
+def slight_tie_variances(lost: FloatArray, latent: FloatArray) -> tuple[FloatArray, BoolArray]:
+    """Return the variances if ties are slight, for a table or a stack. Mark above the diagonal where they are not."""
+    both, rest = lost[..., None] + lost[..., None, :], 1 - latent**2
+    return 1 + both / np.maximum(rest, _SLIGHT), np.triu(both > _SLIGHT * rest, 1)
+
+
 def tie_variances(scores: Scores, latent: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the variance of one row on Fisher's scale, and at (i, j) the variance of A - m g²/2 for column i.
 
     The second part cancels in a complete table. With gaps, the thresholds rest on other rows than the products.
     """
-    lost = scores.lost + scores.lost[:, None]
-    variances = np.stack([1 + lost / np.maximum(1 - latent**2, _SLIGHT), np.zeros(latent.shape)])
-    pairs = np.argwhere(np.triu(lost > _SLIGHT * (1 - latent**2), 1))
+    slight, rough = slight_tie_variances(scores.lost, latent)
+    variances, pairs = np.stack([slight, np.zeros(latent.shape)]), np.argwhere(rough)
     if len(pairs):
         stairs = scores.staircases(_FINEST_STEP)
         arrays = stairs.sizes, stairs.shares, stairs.thresholds, stairs.levels, *np.polynomial.legendre.leggauss(_NODES)
