@@ -129,3 +129,28 @@ def test_a_constant_column_is_named_with_the_option_that_drops_it(cli, table):
 def test_the_estimate_does_not_replace_a_file_of_means(cli, table):
     Path("means.csv").write_text("x,-1\ny,2\nz,3\n")
     assert "would erase" in cli("fit", "data.csv", "--mean", "means.csv", "--sd", 2, "-o", "means.csv").err
+
+
+@pytest.mark.parametrize(
+    ("options", "beside"),
+    [
+        ([], None),
+        (["--copula"], None),
+        (["--mean=-1,2,3", "--sd", 2], "Likelihood"),
+        (["--method", "likelihood"], "Likelihood"),
+        (["--mean=-1,2,3", "--sd", 2, "--shrinkage", 0.3], "Estimate minus sample correlation"),
+        (["--mean=-1,2,3", "--sd", 2, "--graph", "edges.csv"], "Estimate minus sample correlation"),
+        (["--copula", "--shrinkage", 0.3], "Estimate minus the scores' correlation"),
+    ],
+)
+def test_the_figure_shows_a_likelihood_only_if_the_estimate_maximises_it(cli, table, options, beside):
+    Path("edges.csv").write_text("source,target\nx,y\ny,z\n")
+    assert cli("fit", "data.csv", *options, "--plot", "fit.svg").status == 0
+    titles = ("Likelihood", "Estimate minus sample correlation", "Estimate minus the scores' correlation")
+    assert [title for title in titles if f">{title}<" in Path("fit.svg").read_text()] == [beside] * bool(beside)
+
+
+def test_equal_ranks_can_be_drawn(cli):
+    pd.DataFrame({"height": np.arange(58, 73), "weight": np.arange(58, 73) ** 3}).to_csv("data.csv", index=False)
+    assert cli("fit", "data.csv", "--copula", "--plot", "fit.png").status == 0
+    assert Path("fit.png").stat().st_size

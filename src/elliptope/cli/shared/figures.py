@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _LARGEST_GRAPH, _MOST_COLUMNS, _MOST_PANELS = 100, 6, 36
 _SERIES_SHOWN, _ROWS_SHOWN = 3, 60
+_VISIBLE_CHANGE = 5e-7  # The summary prints six decimals.
 
 
 def draws(
@@ -99,18 +100,20 @@ def complete(path: Path, known: "pd.DataFrame", matrix: "pd.DataFrame") -> None:
         el.plot.heatmap(_named(matrix), highlight=gaps, ax=right).set_title("Completed")
 
 
-def fit(path: Path, result: "FitResult") -> None:
-    matrix = result.matrix
-    with _figure(path, 13, 5.8) as figure:
-        left, right = figure.subplots(1, 2)
-        el.plot.heatmap(_named(matrix), ax=left).set_title("Maximum likelihood estimate")
-        if len(matrix) in (2, 3):
-            el.plot.likelihood(result.moments, result.n, newton=False, check_scale=False, ax=right).set_title(
-                "Likelihood"
-            )
-        else:
-            el.plot.changes(_named(result.sample_correlation), _named(matrix), ax=right).set_title(
-                "Estimate minus sample correlation"
+def fit(path: Path, result: "FitResult[Any]") -> None:
+    """Show the estimate. Beside it goes the likelihood that it maximises, or else what it changed, if anything."""
+    matrix, sample = result.matrix, result.sample_correlation
+    surface = len(matrix) in (2, 3) and result.maximises_moments
+    beside = surface or not np.allclose(matrix, sample, rtol=0, atol=_VISIBLE_CHANGE)
+    with _figure(path, 13 if beside else 7, 5.8) as figure:
+        left, *right = figure.subplots(1, 1 + beside, squeeze=False)[0]
+        el.plot.heatmap(_named(matrix), ax=left).set_title("Estimate")
+        if surface:
+            ax = el.plot.likelihood(result.moments, result.n, newton=False, check_scale=False, ax=right[0])
+            ax.set_title("Likelihood")
+        elif beside:
+            el.plot.changes(_named(sample), _named(matrix), ax=right[0]).set_title(
+                "Estimate minus the scores' correlation" if result.is_copula else "Estimate minus sample correlation"
             )
 
 
