@@ -78,7 +78,7 @@ LAYOUTS = {
     "markdown": ("| | A | B | C |\n|---|---|---|---|\n|A|1|0.5|-0.25|\n|B|0.5|1|0.1|\n|C|-0.25|0.1|1|\n", NAMES),
     "trimmed lower triangle": (",A,B\nB,0.5,\nC,-0.25,0.1\n", NAMES),
     "trimmed upper triangle": (",B,C\nA,0.5,-0.25\nB,,0.1\n", NAMES),
-    "no last column": (",A,B\nA,1,\nB,0.5,1\nC,-0.25*,0.1\n", NAMES),
+    "no last column": (",A,B\nA,1,\nB,0.5,1\nC,-0.25,0.1\n", NAMES),
     "a triangle with its means": (LOWER + "Mean,0.1,0.2,0.3\nSD,0.4,0.5,0.6\n", NAMES),
     "a numbered triangle with a statistic": (",1,2,3\n1. A,-\n2. B,.5,-\n3. C,-.25,.1,-\nSkew,.1,.2,.3\n", NAMES),
     "p-values under a trimmed triangle": (",A,B\nB,0.5\n,0.001\n\nC,-0.25,0.1\n,0.04,0.3\n", NAMES),

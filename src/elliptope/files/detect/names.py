@@ -17,6 +17,8 @@ SUMMARY = re.compile(
     re.I,
 )
 """A statistic that stands beside or under a matrix."""
+LIKE_A_SUMMARY = re.compile(rf"({SUMMARY.pattern}|vif|omega)\b|skew|kurt|sharpe|autocorr", re.I)
+"""The start of a name that could be a statistic's as well as a variable's."""
 
 CORRELATION = re.compile(r"(?<![a-z])(r|rho|ρ|tau|cor+|[ck]orr[eé]la\w+|pearsons?|spearmans?|kendalls?)(?![a-z])", re.I)
 NO_CORRELATION = re.compile(

@@ -10,7 +10,7 @@ from elliptope.core.types import FloatArray
 from elliptope.files.cells import DASHES, STARS
 from elliptope.files.choices import Choices
 from elliptope.files.detect.labelled import like_labels
-from elliptope.files.detect.names import NUMBERED, SUMMARY, TOTAL, counts, loose_key
+from elliptope.files.detect.names import LIKE_A_SUMMARY, NUMBERED, SUMMARY, TOTAL, counts, loose_key
 from elliptope.files.sheet import NUMBER, RANGE_REMEDY, WORD, Sheet
 from elliptope.files.table import Table
 
@@ -184,8 +184,8 @@ def _details(body: Sheet, keys: Sides, rows: list[int]) -> set[int]:
 def _trimmed(table: Table, down: list[str], across: list[str], named: set[str]) -> list[str]:
     """Return the variables of a triangle whose empty first or last line was left out, or name the stray label.
 
-    A triangle with a line of statistics can have that very shape. So the line must show itself a variable, by its
-    stars or by being among the `named`, unless both ends are trimmed, as only a triangle without a diagonal is.
+    A triangle with a line of statistics can have that very shape. So a first line, or a last one whose name could be a
+    statistic's, must show itself a variable by its stars or by being among the `named`, unless both ends are trimmed.
     """
     body = table.body
     for long, short, kinds, texts in (
@@ -193,8 +193,9 @@ def _trimmed(table: Table, down: list[str], across: list[str], named: set[str]) 
         (across, down, body.kinds.T, body.texts.T),
     ):
         order = short[:1] * (short[:1] != long[:1]) + long
-        lone = [texts[-1] if key in long else texts[:, 0] for key in (set(long) ^ set(short)) - named]
-        shown = len(lone) != 1 or any(STARS.search(text or "") for text in lone[0])
+        lone = list((set(long) ^ set(short)) - named)
+        shown = len(lone) != 1 or (lone[0] in long and not LIKE_A_SUMMARY.match(lone[0]))
+        shown = shown or any(STARS.search(text or "") for text in (texts[-1] if lone[0] in long else texts[:, 0]))
         fits = short in (order[:-1], order) and len(set(order)) == len(order) > 2
         if fits and shown and not np.triu(kinds == NUMBER, 1).any():
             return order
