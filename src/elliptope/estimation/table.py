@@ -37,6 +37,7 @@ _MARGIN, _FEW_VARIABLES = 0.5, 20
 """Among many variables, a mostly missing column needs this share more values than a maximum strictly does.
 With fewer, the maximum is close to singular, and the climb does not reach it."""
 _NAMED_PAIRS = 5
+_HARD_TO_CLIMB = 1e-4  # With a smaller eigenvalue, a climb to the constrained maximum can take thousands of steps.
 
 
 class TableFit:
@@ -141,11 +142,16 @@ class TableFit:
             estimate.matrix, self.extreme = self.scores.latent(of_scores, self.overlap)
         self.pairwise = estimate.matrix
         # A blend keeps zeros in the matrix, so it comes last, unless it is needed to make the matrix regular.
-        if self.weight and (obstacle or model.precision or not is_independent(of_scores)):
+        if self.weight and (obstacle or model.precision or self._is_ill_conditioned(of_scores)):
             self._blend()
         self._make_definite(of_scores, adaptive)
         self._fill_unseen_pairs()
         return self._constrain(exact=self.scores is None and not estimate.shrinkage and not estimate.repair)
+
+    def _is_ill_conditioned(self, matrix: FloatArray) -> bool:
+        if self.model.edges is None and not self.model.unit_variances:
+            return not is_independent(matrix)
+        return bool(np.linalg.eigvalsh(matrix)[0] < _HARD_TO_CLIMB)
 
     def _find_moments(self) -> str | None:
         """Replace the moments by those that complete rows are expected to have. Say why there is no maximum, if so."""

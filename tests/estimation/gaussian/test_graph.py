@@ -130,3 +130,11 @@ def test_a_copula_on_a_graph_that_the_data_contradict_beats_the_identity(dim):
         result = el.fit_copula(data, graph=edges)
         assert not result.matrix[~edges & ~np.eye(dim, dtype=bool)].any()
         assert result.loglik > el.loglik(np.eye(dim), result.moments, 100)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weight_on_the_identity_comes_before_the_climb_if_the_data_are_nearly_singular(seed):
+    data, edges = nearly_singular(8, 1e-5, seed)
+    matrix = el.fit(data, graph=edges, shrinkage=0.01).matrix
+    assert not matrix[~edges & ~np.eye(8, dtype=bool)].any()
+    assert np.linalg.eigvalsh(matrix)[0] > 1e-4

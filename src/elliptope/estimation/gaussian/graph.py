@@ -118,7 +118,7 @@ def _zeros_in_matrix(
     if not arrived:
         raise ConvergenceError(
             f"The likelihood on the graph was still rising after {steps} steps. The data are nearly singular, "
-            "and far from the graph. Add shrinkage, or edges between the strongly correlated variables.",
+            "and far from the graph. Give shrinkage a weight such as 0.01, or add edges for the strong correlations.",
             best.matrix,
         )
     return Maximum(best.matrix, proven, steps)
