@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import cycle
 
 import numpy as np
 
@@ -16,8 +15,8 @@ _SPARE_VECTORS, _POWER_STEPS = 6, 3
 """For the leading eigenvectors. They are only a start, so a few products will do."""
 _MANY_VARIABLES = 50
 """Above this, the free diagonal of a factor model is too small a part of the matrix to hide a clearly better fit."""
-_SHAKES = (0.5, 1.0, 0.7)
-"""Lengths of the noise that is added to each row of the best loadings, in turn."""
+_NUDGE, _JITTER, _SHAKE = 1e-3, 0.02, 1.0
+"""Lengths of noise on a row: to leave a saddle, to turn a short row, and to leave a minimum."""
 _MOST_STARTS, _FEWEST_STARTS, _WORK = 60, 3, 2e7
 """By default, the starts number `_WORK` over the operations in one product with the target, within these limits."""
 _SCOUTING_TOL = 1e-4
@@ -94,31 +93,28 @@ def _principal(misfit: Misfit, columns: int, rng: np.random.Generator, *, exact:
     loadings = vectors[:, -columns:] * np.sqrt(np.maximum(values[-columns:] + 1, 0))
     # A row of zeros has no direction on the sphere, and a symmetry of the target can hold a descent at a saddle.
     unexplained = np.abs(1 - np.vecdot(loadings, loadings))[:, None]
-    return np.asarray(loadings + 1e-3 * np.minimum(unexplained, 1) * rng.standard_normal(loadings.shape))
+    return np.asarray(loadings + _NUDGE * np.minimum(unexplained, 1) * rng.standard_normal(loadings.shape))
 
 
 def _other_starts(
     misfit: Misfit, best: Callable[[], FloatArray], on_sphere: bool, rng: np.random.Generator
 ) -> Iterator[FloatArray]:
-    """Yield views of a fit with more columns, which has fewer false minima; random loadings; and the best, shaken."""
+    """Yield views of a fit with more columns, which has fewer false minima, and known loadings with noise."""
     dim, columns = best().shape
 
     def noise(length: float, width: int = columns) -> FloatArray:
         return rng.normal(0, length / width**0.5, (dim, width))
 
     wider = descend(misfit, np.hstack([best(), noise(0.1, 2)]), on_sphere, _SCOUTING_TOL).point.loadings
-    narrower = descend(misfit, wider[:, 1:] + noise(1e-3, columns + 1), on_sphere, _SCOUTING_TOL).point.loadings
-    yield narrower[:, 1:] + noise(1e-3)
-    yield _principal(misfit, columns, rng, exact=True)
-    for length in cycle(_SHAKES):
-        yield best() + noise(length)
-        yield wider @ np.linalg.qr(rng.standard_normal((columns + 2, columns)))[0] + noise(1e-3)
-        # Turn round some variable and those that resemble it, which no small move can do.
-        likeness = np.abs(misfit.target[chosen := rng.integers(dim)])
-        likeness[chosen] = np.inf
-        near = likeness >= np.quantile(likeness[np.isfinite(likeness)], rng.uniform(0.7, 1))
-        yield np.where(near[:, None], -best(), best()) + noise(0.1)
-        yield noise(0.7)
+    narrower = descend(misfit, wider[:, 1:] + noise(_NUDGE, columns + 1), on_sphere, _SCOUTING_TOL).point.loadings
+    yield narrower[:, 1:] + noise(_NUDGE)
+    principal = _principal(misfit, columns, rng, exact=True)
+    while True:
+        yield principal + noise(_JITTER)
+        yield best() + noise(_SHAKE)
+        yield narrower @ np.linalg.qr(rng.standard_normal((columns + 1, columns)))[0] + noise(_NUDGE)
+        # A factor model's false minima are few and far apart, so it gains from a start that forgets the target.
+        yield principal + noise(_JITTER) if on_sphere else noise(_SHAKE)
 
 
 def _flipped(pull: FloatArray, start: FloatArray) -> FloatArray:
