@@ -8,6 +8,8 @@ elliptope sample fixed-average --like "$examples/solvency2_market.csv" -n 1000 -
 elliptope sample graph-lkj --model chordal --dim 8 --density 0.5 -n 10 -o draws.csv
 elliptope repair "$examples/risks.csv" --decimals 2 -o repaired.xlsx
 elliptope check repaired.xlsx --drop FX
+elliptope repair "$examples/risks.csv" --factors 2 --loadings loadings.csv
+elliptope stress repaired.xlsx --groups "$examples/risks_groups.csv" --shift Growth,Bonds=0.1 --report report.xlsx
 elliptope complete "$examples/units.csv" --ranges -o completed.csv
 elliptope simulate "$examples/solvency2_market.csv" -n 200 -o data.csv
 elliptope fit data.csv --copula

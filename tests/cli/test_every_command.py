@@ -27,8 +27,8 @@ def test_labels_cannot_drive_the_terminal(cli):
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
-        (["repair", UNITS], 2, "elliptope complete"),
-        (["check", UNITS], 2, "no value at ('Motor', 'Mortality')"),
+        (["repair", UNITS, "--shrink"], 2, "elliptope complete"),
+        (["stress", UNITS, "--shift", 0.1], 2, "no value at ('Motor', 'Mortality')"),
         (["check", "absent.csv"], 2, "No such file"),
         (["repair", RISKS, "--set", "Equity,Gold=0.5"], 2, "no variable 'Gold'"),
         (["repair", RISKS, "--set", "Equity,Equity=0.5"], 2, "diagonal"),

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import elliptope as el
+from elliptope.cli.shared.evidence import Evidence
 from elliptope.cli.shared.labels import find_pair, matrix_like, numbering_note
-from elliptope.cli.shared.options import Decimals, Json, Plot, Top
+from elliptope.cli.shared.options import Decimals, Json, Plot, Report, Top
 from elliptope.cli.shared.reading import CorrelationReading
 from elliptope.cli.shared.side_files import read_weights
-from elliptope.cli.shared.summaries import columns, report
-from elliptope.cli.shared.writing import Output, Overwrite, check_output, write_output
+from elliptope.cli.shared.summaries import columns, report, table_lines
+from elliptope.cli.shared.writing import Output, Overwrite, check_output, check_report, write_output
+from elliptope.core.errors import InfeasibleError
 
 if TYPE_CHECKING:
     from elliptope.core.types import Frame
@@ -28,11 +30,12 @@ def complete(
     overwrite: Overwrite = False,
     ranges: bool = False,
     entries: Annotated[tuple[str, ...], Parameter(name="--entry", allow_leading_hyphen=True, show_default=False)] = (),
-    weights: str | None = None,
+    weights: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     decimals: Decimals = None,
     top: Top = 20,
     reading: CorrelationReading = CorrelationReading(),
     plot: Plot = None,
+    workbook: Report = None,
     as_json: Json = False,
 ) -> None:
     """Fill the gaps of a matrix with the completion of largest determinant.
@@ -57,7 +60,11 @@ def complete(
     chosen = [find_pair(entry, known, "--entry") for entry in entries]
     amounts = None if weights is None else read_weights(weights, known.columns)
     check_output(output, overwrite, in_place=True)
-    result = el.complete(known)
+    check_report(workbook, output, overwrite, len(known))
+    try:
+        result = el.complete(known)
+    except InfeasibleError as error:
+        raise InfeasibleError(f"{error} To mend them and fill the gaps in one step, use: elliptope repair") from None
     matrix, log_determinant = result.matrix, result.log_determinant
     if decimals is not None:
         matrix = el.nearest(matrix, known=known, decimals=decimals).matrix
@@ -97,7 +104,7 @@ def complete(
             len(names) == 1 for names in sets
         )
     if filled:
-        lines += ["", *columns([list(filled[0]), *(list(row.values()) for row in filled)])]
+        lines += ["", *table_lines(filled)]
         lines += [f"and {len(gaps) - len(filled)} more"] * (not chosen and len(gaps) > len(filled))
         lines += numbering_note(known)
     if variance is not None:
@@ -119,7 +126,7 @@ def complete(
         from elliptope.cli.shared import figures
 
         figures.complete(plot, known, matrix)
-    report(facts, [*lines, "", written], as_json=as_json)
+    report(facts, [*lines, "", written], as_json=as_json, evidence=Evidence(workbook, known, matrix))
 
 
 def _unlinked_sets(known: "Frame") -> list[list[Any]]:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.shared.options import Json, Plot
+from elliptope.cli.shared.evidence import Evidence
+from elliptope.cli.shared.labels import matrix_like
+from elliptope.cli.shared.options import Json, Plot, Report
 from elliptope.cli.shared.reading import DataReading
 from elliptope.cli.shared.side_files import read_side_graph, read_weights
 from elliptope.cli.shared.summaries import columns, report
-from elliptope.cli.shared.writing import Output, Overwrite, check_output, write_output
+from elliptope.cli.shared.writing import Output, Overwrite, check_output, check_report, write_output
 from elliptope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ def fit(
     output: Output = None,
     overwrite: Overwrite = False,
     plot: Plot = None,
+    workbook: Report = None,
     as_json: Json = False,
     reading: DataReading = DataReading(),
 ) -> None:
@@ -100,6 +103,7 @@ def fit(
     if not moments:
         options |= {"precision": precision, "shrinkage": _shrinkage(shrinkage)}
     check_output(output, overwrite)
+    check_report(workbook, output, overwrite, table.shape[1], table.shape)
     try:
         if n is not None:
             result: FitResult[Any] = el.fit_moments(table, n, check_scale=check_scale, **options)
@@ -123,7 +127,11 @@ def fit(
     climbed = bool(graph or sd or moments or method == "likelihood") and not result.shrinkage
     lines = _summary(facts, title, climbed, dated=bool(returns or table.attrs.get("dated")))
     lines += [] if found is None else _critical_lines(found)
-    report(facts, [*lines, "", written], as_json=as_json)
+    sheets = {"Standard errors": "stderr", "95% from": "low", "95% to": "high", "Overlap": "overlap"}
+    tables = {name: matrix_like(result.matrix, facts[key]) for name, key in sheets.items() if facts[key] is not None}
+    names = ("Sample correlation", "Result")
+    evidence = Evidence(workbook, result.sample_correlation, result.matrix, {**tables, "Input": table}, names=names)
+    report(facts, [*lines, "", written], as_json=as_json, evidence=evidence)
 
 
 def _observations(table: "Frame", returns: Literal["log", "simple", "none"] | None) -> tuple["Frame", list[str]]:

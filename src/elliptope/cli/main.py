@@ -12,13 +12,14 @@ from pathlib import Path
 from cyclopts import App, CycloptsError, Parameter
 
 from elliptope import __version__
+from elliptope.cli.shared.provenance import running
 from elliptope.cli.shared.summaries import printable
 from elliptope.core.errors import ConvergenceError, ElliptopeError, InfeasibleError
 from elliptope.files.origin import files_read, recording
 
 app = App(
     name="elliptope",
-    help="Draw, repair, complete and estimate correlation matrices under constraints.",
+    help="Draw, repair, complete, stress and estimate correlation matrices under constraints.",
     help_epilogue="Exit status: 0 done; 1 invalid matrix or infeasible request; 2 bad input; 3 no convergence.",
     version=__version__,
     default_parameter=Parameter(negative=()),
@@ -30,6 +31,7 @@ for name, target, summary in [
     ("check", "check:check", "Say whether a matrix is valid, and if not, which variables conflict."),
     ("repair", "repair:repair", "Find the nearest valid matrix."),
     ("complete", "complete:complete", "Fill the gaps of a matrix."),
+    ("stress", "stress:stress", "Find the matrix for a scenario, or a portfolio's worst case."),
     ("fit", "fit:fit", "Estimate correlations by maximum likelihood."),
     ("simulate", "simulate:simulate", "Draw Gaussian observations with given correlations."),
     ("benchmark", "benchmark:benchmark", "Score methods of graph inference against known graphs."),
@@ -39,7 +41,7 @@ for name, target, summary in [
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
-    with recording():
+    with recording(), running(arguments, lambda: _parameters(arguments)):
         try:
             return int(app(arguments, exit_on_error=False, print_error=False) or 0)
         except InfeasibleError as error:
@@ -52,6 +54,12 @@ def run(arguments: Sequence[str]) -> int:
             return _fail("Out of memory. Ask for less, or close other programs.", 2)
         except KeyboardInterrupt:
             return _fail("Interrupted.", 130)
+
+
+def _parameters(arguments: Sequence[str]) -> dict[str, object]:
+    bound = app.parse_args(arguments)[1]
+    bound.apply_defaults()
+    return bound.arguments
 
 
 def _fail(message: str, status: int) -> int:

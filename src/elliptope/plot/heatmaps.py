@@ -6,19 +6,25 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from elliptope.core.errors import InputError
+from elliptope.core.groups import Groups, GroupsLike, as_groups
 from elliptope.core.labels import align_matrix, split_matrix
 from elliptope.core.matrices import first_entry
-from elliptope.core.types import BoolArray, FloatArray, Labels, MatrixLike
+from elliptope.core.types import BoolArray, FloatArray, IntArray, Labels, MatrixLike
 from elliptope.plot.canvas import CHANGE_MAP, CORRELATION_MAP, colour_bar, flat_axes
 from elliptope.plot.text import plain, variable_names
 
-_MOST_ANNOTATED, _MOST_CELLS = 12, 500
+_MOST_ANNOTATED, _MOST_CELLS, _MOST_GROUPS = 12, 500, 40
 _LARGEST_VALUE = 1e100
 _NO_CHANGE = 1e-12
 
 
 def heatmap(
-    matrix: MatrixLike, *, highlight: MatrixLike | None = None, annotate: bool | None = None, ax: Axes | None = None
+    matrix: MatrixLike,
+    *,
+    highlight: MatrixLike | None = None,
+    groups: GroupsLike | None = None,
+    annotate: bool | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a matrix with red for positive entries, blue for negative ones and grey for gaps.
 
@@ -30,6 +36,8 @@ def heatmap(
         It need not be valid.
     highlight : boolean matrix or DataFrame, optional
         Outline these cells, such as the filled gaps ``known.isna()``.
+    groups : list, Series or dict, optional
+        Each variable's group. The variables are then drawn group by group, with lines between the groups.
     annotate : bool, optional
         Write each value in its cell. By default, for up to 12 variables.
     ax : Axes, optional
@@ -43,13 +51,21 @@ def heatmap(
     """
     values, labels = drawable(matrix, "matrix")
     marked = None if highlight is None else align_matrix(highlight, "highlight", len(values), labels) > 0
-    ax = _draw_cells(ax, values, labels, annotate, signed=False)
+    sectors = None if groups is None else as_groups(groups, len(values), labels)
+    ax = _draw_groups(ax, values, labels, sectors, annotate, signed=False)
     if marked is not None:
-        _outline(ax, marked)
+        _outline(ax, marked if sectors is None else marked[np.ix_(_order(sectors), _order(sectors))])
     return ax
 
 
-def changes(before: MatrixLike, after: MatrixLike, *, annotate: bool | None = None, ax: Axes | None = None) -> Axes:
+def changes(
+    before: MatrixLike,
+    after: MatrixLike,
+    *,
+    groups: GroupsLike | None = None,
+    annotate: bool | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw ``after - before``, with orange for a rise and purple for a fall, scaled to the largest change.
 
     Above 500 variables, a cell shows the largest change among its neighbours, so that none is lost to sight.
@@ -58,7 +74,7 @@ def changes(before: MatrixLike, after: MatrixLike, *, annotate: bool | None = No
     ----------
     before, after : array_like or DataFrame
         Such as a target and its repair. DataFrames are aligned by label.
-    annotate, ax
+    groups, annotate, ax
         As in `heatmap`. An unchanged cell stays empty.
 
     Examples
@@ -74,7 +90,8 @@ def changes(before: MatrixLike, after: MatrixLike, *, annotate: bool | None = No
         raise InputError(f"before has {len(old)} variables and after has {len(new)}. Give both the same ones.")
     difference = (new if labels is None else align_matrix(after, "after", len(old), labels)) - old
     difference[np.abs(difference) < _NO_CHANGE] = 0
-    return _draw_cells(ax, difference, labels or new_labels, annotate, signed=True)
+    sectors = None if groups is None else as_groups(groups, len(old), labels or new_labels)
+    return _draw_groups(ax, difference, labels or new_labels, sectors, annotate, signed=True)
 
 
 def drawable(matrix: MatrixLike, name: str) -> tuple[FloatArray, Labels | None]:
@@ -84,6 +101,35 @@ def drawable(matrix: MatrixLike, name: str) -> tuple[FloatArray, Labels | None]:
         index, entry = first_entry(faults, labels)
         raise InputError(f"{name} has {values[index]:g} at {entry}, which no colour can show. Correct that entry.")
     return values, labels
+
+
+def _order(groups: Groups) -> IntArray:
+    return np.concatenate(groups.members)
+
+
+def _draw_groups(
+    ax: Axes | None,
+    values: FloatArray,
+    labels: Labels | None,
+    groups: Groups | None,
+    annotate: bool | None,
+    *,
+    signed: bool,
+) -> Axes:
+    """Draw the cells group by group, with each group's name above its columns."""
+    if groups is None:
+        return _draw_cells(ax, values, labels, annotate, signed=signed)
+    order, ends = _order(groups), groups.sizes.cumsum() - 0.5
+    moved = tuple(position if labels is None else labels[position] for position in order.tolist())
+    ax = _draw_cells(ax, values[np.ix_(order, order)], moved, annotate, signed=signed)
+    if len(groups) <= _MOST_GROUPS:
+        for draw_lines in (ax.hlines, ax.vlines):
+            draw_lines(ends[:-1], -0.5, ends[-1], colors="0.2", linewidths=0.8)
+        names, above = variable_names(groups.names, len(groups)), ax.secondary_xaxis("top")
+        above.set_xticks(ends - groups.sizes / 2, names, fontsize=9, rotation=90 * (len(groups) > 5), **plain(*names))
+        above.tick_params(length=0)
+        above.spines[:].set_visible(False)
+    return ax
 
 
 def _draw_cells(

@@ -1,6 +1,7 @@
-"""The options of ``elliptope repair`` that constrain the result, and how they become arguments of `nearest`."""
+"""The options of ``repair`` and ``stress`` that constrain the result, and how they become arguments of `nearest`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,6 +53,15 @@ class Constraints:
             "min_eigenvalue": self.min_eigenvalue,
         }
 
+    def only(self, arguments: dict[str, Any], allowed: Sequence[str], job: str, **others: object) -> dict[str, Any]:
+        """Return the `allowed` arguments. Refuse the rest, and any of the `others`, if they were given."""
+        for name, value in (arguments | others).items():
+            if value is not None and name not in allowed:
+                if name == "known":
+                    name = "set" if self.settings else "fixed" if self.known is None else name
+                raise InputError(f"--{name.replace('_', '-')} does not go with {job}. Leave one of them out.")
+        return {name: arguments[name] for name in allowed}
+
     def _known(self, matrix: "Frame") -> "FloatArray | None":
         """Combine the three ways to pin entries. --set overrides --known, which overrides --fixed."""
         import numpy as np
@@ -62,7 +72,7 @@ class Constraints:
             return None
         known = np.full(matrix.shape, np.nan)
         if self.fixed is not None:
-            pattern = _entries(self.fixed, matrix)
+            pattern = read_entries(self.fixed, matrix)
             if (faults := (pattern != 0) & (pattern != 1) & ~np.isnan(pattern)).any():
                 index, entry = first_entry(faults, tuple(matrix.columns))
                 raise InputError(
@@ -71,18 +81,24 @@ class Constraints:
                 )
             known = np.where(pattern == 1, matrix.to_numpy(), known)
         if self.known is not None:
-            values = _entries(self.known, matrix)
+            values = read_entries(self.known, matrix)
             known = np.where(np.isnan(values), known, values)
         chosen: dict[frozenset[int], float] = {}
         for setting in self.settings:
-            pair, _, text = setting.rpartition("=")
-            if not pair or not math.isfinite(value := _number(text)):
-                raise InputError(f"--set takes two labels and a number, as in Equity,Spread=0.9, got {setting!r}.")
+            pair, value = split_setting(setting, "--set")
             i, j = find_pair(pair, matrix, "--set")
             if chosen.setdefault(frozenset((i, j)), value) != value:
                 raise InputError(f"--set gives {pair} two different values. Keep one of them.")
             known[i, j] = known[j, i] = value
         return known
+
+
+def split_setting(setting: str, option: str, *, alone: bool = False) -> tuple[str, float]:
+    """Split ``Equity,Spread=0.9`` into the pair and the number, which may stand `alone`."""
+    pair, _, text = setting.rpartition("=")
+    if not (pair or alone) or not math.isfinite(value := _number(text)):
+        raise InputError(f"{option} takes two labels and a number, as in Equity,Spread=0.9, got {setting!r}.")
+    return pair, value
 
 
 def _number(text: str) -> float:
@@ -91,7 +107,7 @@ def _number(text: str) -> float:
     return parse_number(text.strip())
 
 
-def _entries(text: str, matrix: "Frame") -> "FloatArray":
+def read_entries(text: str, matrix: "Frame") -> "FloatArray":
     """Read a matrix that says something about the entries of `matrix`, and put it in the same order."""
     import numpy as np
 
@@ -111,14 +127,14 @@ def _bound(text: str | None, option: str, matrix: "Frame") -> "float | FloatArra
         return number
     if not names_file(text):
         raise InputError(f"{option} takes a number or the name of a file that exists, got {text!r}.")
-    return _entries(text, matrix)
+    return read_entries(text, matrix)
 
 
 def _confidence(text: str, matrix: "Frame") -> Any:
     if not names_file(text):
         return read_weights(text, matrix.columns)
     try:
-        return _entries(text, matrix)
+        return read_entries(text, matrix)
     except InputError as as_matrix:
         try:
             return read_weights(text, matrix.columns)

@@ -1,7 +1,7 @@
 """Find the variables that an option or another file names."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from elliptope.core.errors import InputError
@@ -44,20 +44,28 @@ def find_label(finder: dict[str, Hashable], name: Hashable) -> Hashable:
     return finder.get(text, finder.get(label_key(text), name))
 
 
-def find_pair(text: str, matrix: "Frame", option: str) -> tuple[int, int]:
-    """Return the positions of two variables written as ``Equity,Spread``. A label may hold commas too."""
+def find_names(text: str, matrix: "Frame", option: str, groups: Sequence[Hashable] = ()) -> tuple[Hashable, Hashable]:
+    """Return the two variables or `groups` that are written as ``Equity,Spread``. A name may hold commas too."""
     from elliptope.core.labels import listing
 
-    finder, position = label_finder(matrix.columns), {label: index for index, label in enumerate(matrix.columns)}
+    known = dict.fromkeys([*matrix.columns, *groups])
+    finder, noun = label_finder(known), "variable or group" if groups else "variable"
     splits = [(text[:at], text[at + 1 :]) for at, character in enumerate(text) if character == ","]
     named = [[find_label(finder, name) for name in split] for split in splits]
-    pairs = [(position[one], position[other]) for one, other in named if one in position and other in position]
+    pairs = [(one, other) for one, other in named if one in known and other in known]
     if len(pairs) != 1:
-        unknown = [name for name in named[0] if name not in position] if len(named) == 1 else []
-        cause = f"there is no variable {listing(unknown)}" if unknown else "it must name two variables, as in A,B"
-        raise InputError(
-            " ".join([f"{option} {text}: {cause}. The variables are {listing(position, 20)}.", *numbering_note(matrix)])
-        )
-    if pairs[0][0] == pairs[0][1]:
-        raise InputError(f"{option} {text} is on the diagonal, which is always 1. Name two different variables.")
+        unknown = [name for name in named[0] if name not in known] if len(named) == 1 else []
+        cause = f"there is no {noun} {listing(unknown)}" if unknown else "it must name two variables, as in A,B"
+        choices = [f"The groups are {listing(groups, 20)}."] * bool(groups)
+        choices += [f"The variables are {listing(matrix.columns, 20)}.", *numbering_note(matrix)]
+        raise InputError(" ".join([f"{option} {text}: {cause}.", *choices]))
     return pairs[0]
+
+
+def find_pair(text: str, matrix: "Frame", option: str) -> tuple[int, int]:
+    """Return the positions of two different variables."""
+    labels: list[Hashable] = list(matrix.columns)
+    first, second = map(labels.index, find_names(text, matrix, option))
+    if first == second:
+        raise InputError(f"{option} {text} is on the diagonal, which is always 1. Name two different variables.")
+    return first, second

@@ -48,6 +48,10 @@ Plot = Annotated[
     Path | None,
     Parameter(name="--plot", help="Draw the result to this .png, .svg or .pdf file.", validator=_check_picture),
 ]
+Report = Annotated[
+    Path | None,
+    Parameter(name="--report", help="Write the input, the result and how to repeat the run to this .xlsx workbook."),
+]
 Seed = Annotated[int | None, Parameter(name="--seed", help="Makes the run repeatable. By default, a fresh one.")]
 Workers = Annotated[int | None, Parameter(name="--workers", help="Threads to use. By default, one per core.")]
 Decimals = Annotated[int | None, Parameter(help="Round to this many decimals, so that the result is still valid.")]

@@ -85,6 +85,12 @@ class CorrelationReading(Reading):
 
         return as_frame(*self.load(file, gaps=gaps))
 
+    def covariances(self, file: Path) -> "Frame":
+        """Read a matrix whose diagonal is to be kept."""
+        if self.source is not None or self.ignore_diagonal:
+            raise InputError("--covariance keeps the variances, so it goes with neither --from nor --ignore-diagonal.")
+        return self.matrix(file)
+
     def load(self, file: Path, *, gaps: bool = False) -> "tuple[FloatArray, Labels | None]":
         """Return correlations and their labels. Unless it converts them, this loads no pandas."""
         import numpy as np
@@ -129,20 +135,24 @@ def _require_unit_diagonal(values: "FloatArray", labels: "Labels | None", file: 
     raise InputError(
         f"{file}: the diagonal must be 1, but {entry} is {values[index]:.10g}. If this is a covariance matrix, or "
         "percentages without their % signs, add --from covariance. If the diagonal holds something else, such as "
-        "reliabilities, add --ignore-diagonal."
+        "reliabilities, add --ignore-diagonal. To mend covariances and keep the variances, use: "
+        "elliptope repair --covariance"
     )
 
 
-def _require_no_gaps(values: "FloatArray", labels: "Labels | None", file: Path) -> None:
+def require_values(matrix: "Frame", file: Path) -> None:
+    """Refuse a variable with no values at all, which filling the gaps would make independent of the rest."""
+    _require_values(matrix.to_numpy(), tuple(matrix.columns), file)
+
+
+def _require_values(values: "FloatArray", labels: "Labels | None", file: Path) -> None:
     import shlex
 
     import numpy as np
 
     from elliptope.core.labels import name_variables
-    from elliptope.core.matrices import first_entry
 
-    if not (gaps := np.isnan(values)).any():
-        return
+    gaps = np.isnan(values)
     empty = np.flatnonzero(((gaps & gaps.T) | np.eye(len(gaps), dtype=bool)).all(axis=1)).tolist()
     if 0 < len(empty) < len(gaps):
         names = shlex.quote(",".join(str(k if labels is None else labels[k]) for k in empty))
@@ -151,7 +161,16 @@ def _require_no_gaps(values: "FloatArray", labels: "Labels | None", file: Path) 
             f"{file}: {name_variables(labels, empty)} {has} no values at all, as happens to a constant. "
             f"Leave {it} out with --drop {names}."
         )
-    raise InputError(
-        f"{file} has no value at {first_entry(gaps, labels)[1]}. "
-        "Write one there, or fill the gaps with: elliptope complete"
-    )
+
+
+def _require_no_gaps(values: "FloatArray", labels: "Labels | None", file: Path) -> None:
+    import numpy as np
+
+    from elliptope.core.matrices import first_entry
+
+    if (gaps := np.isnan(values)).any():
+        _require_values(values, labels, file)
+        raise InputError(
+            f"{file} has no value at {first_entry(gaps, labels)[1]}. "
+            "Write one there, or fill the gaps with: elliptope complete"
+        )
