@@ -1,3 +1,4 @@
+from .aggregates import aggregates as aggregates
 from .body import elliptope as elliptope
 from .curves import benchmark as benchmark
 from .curves import feasibility as feasibility
