@@ -19,6 +19,8 @@ _NUDGE, _JITTER, _SHAKE = 1e-3, 0.02, 1.0
 """Lengths of noise on a row: to leave a saddle, to turn a short row, and to leave a minimum."""
 _MOST_STARTS, _FEWEST_STARTS, _WORK = 60, 3, 2e7
 """By default, the starts number `_WORK` over the operations in one product with the target, within these limits."""
+_STEP_ALLOWANCE = 3000
+"""By default, no start begins after so many steps. An ordinary start takes under 50."""
 _SCOUTING_TOL = 1e-4
 """Enough to tell whether a start leads to a better minimum."""
 _PROOF_SLACK = 1e-7
@@ -42,6 +44,7 @@ def search(misfit: Misfit, columns: int, on_sphere: bool, starts: int | None) ->
     convexity = lightest * on_sphere
     best = settle(_principal(misfit, columns, rng), TOL)
     proven, steps = _leads(misfit, best, convexity), best.iterations
+    allowance = np.inf if starts else _STEP_ALLOWANCE
     if starts is None:
         # A factor model is seldom provable. It will do if it holds the leading eigenvalues, with no row at its limit.
         ordinary = not (proven or on_sphere or best.multipliers.any()) and dim > _MANY_VARIABLES
@@ -50,7 +53,7 @@ def search(misfit: Misfit, columns: int, on_sphere: bool, starts: int | None) ->
     others = _other_starts(misfit, lambda: best.point.loadings, on_sphere, rng)
     with progress("Searching", starts - 1) as advance:
         for _ in range(starts - 1):
-            if proven:
+            if proven or steps > allowance:
                 break
             found = settle(next(others), _SCOUTING_TOL)
             steps += found.iterations
