@@ -95,3 +95,10 @@ def test_combinations_that_cannot_be_done_are_named():
         el.nearest([[4, 0], [0, 1]], covariance=True, decimals=2)
     with pytest.raises(el.InputError, match="projections cannot mend a target with gaps"):
         el.nearest(CONFLICT, method="projections")
+
+
+def test_gaps_that_the_mended_entries_force_agree_with_cvxpy():
+    rng = np.random.default_rng(7)
+    target, gaps = random_target(20, rng), random_pattern(20, 0.3, rng)
+    expected = cvxpy_nearest(target, {"confidence": 1.0 * ~gaps})
+    np.testing.assert_allclose(el.nearest(np.where(gaps, NAN, target)).matrix, expected, atol=1e-6)

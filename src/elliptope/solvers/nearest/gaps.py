@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from elliptope.core.errors import InputError
-from elliptope.core.linalg.arrays import meets_floor
+from elliptope.core.linalg.arrays import meets_floor, symmetric_part
+from elliptope.core.linalg.krylov import conjugate_gradients
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.solvers.chordal import NoCompletion
 from elliptope.solvers.completion.complete import _complete
@@ -19,6 +20,10 @@ from elliptope.solvers.projection.solve import solve
 
 _UNMOVED = 30
 """Times the tolerance: the error that the solver allows in a gradient."""
+_PRESSED = 1e-5
+"""A smaller eigenvalue of the multiplier may be the solver's error."""
+_PROBE_TOL, _PROBE_STEPS, _UNSEEN = 1e-10, 500, 1e-3
+"""Each free direction hides a standard normal part of the probe, which is seldom as small as the last of these."""
 _REFILL = Effort(max_iterations=200)
 """The mended entries leave the gaps almost no room. If that takes longer, the fill that came with them stays."""
 
@@ -35,16 +40,43 @@ def solve_with_gaps(problem: Problem, gaps: BoolArray, floor: float | None, effo
         raise InputError("Alternating projections cannot mend a target with gaps. Use the method newton.")
     if not (mended := solve_weighted(problem, floor, effort)).solved:
         return mended
-    # The distance decides only the given entries. Whatever the solver left in the gaps is arbitrary.
     if floor is None:
         floor = DEFAULT_FLOOR if meets_floor(np, mended.matrix, DEFAULT_FLOOR) else 0.0
     # An entry outside the conflict has moved only by the solver's error, and should keep its digits.
     restored = np.where(np.abs(mended.matrix - given) < _UNMOVED * effort.tol, given, mended.matrix)
+    if mended.dual is not None and _are_forced(gaps, mended.dual):
+        restored = np.where(gaps, mended.matrix, restored)
+        return (
+            replace(mended, matrix=restored)
+            if constraints.admit(restored) and meets_floor(np, restored, floor)
+            else mended
+        )
+    # Otherwise, what the solver left in the gaps is only one of their possible values.
     for candidate in (restored, mended.matrix):
         if (filled := _filled(candidate, gaps, floor)) is not None and constraints.admit(filled):
             return replace(mended, matrix=filled)
     refilled = _nearest_fill(constraints, mended.matrix, gaps, problem.target if filled is None else filled, floor)
     return replace(mended, matrix=refilled.matrix) if refilled.solved else mended
+
+
+def _are_forced(gaps: BoolArray, dual: FloatArray) -> bool:
+    """Whether the mended entries leave the gaps no choice, as is usual when conflicts are everywhere.
+
+    Two optima differ by a matrix D that is zero off the gaps and has DZ = 0, for the multiplier Z. There is no such D
+    if a random matrix on the gaps can be recovered from its product with Z.
+    """
+    values, vectors = np.linalg.eigh(dual)
+    pressed = vectors[:, values > _PRESSED * max(values[-1], 1.0)]
+    dim, rank = pressed.shape
+    if np.count_nonzero(gaps) > rank * (2 * dim - rank + 1):  # More unknowns than equations.
+        return False
+
+    def seen(change: FloatArray) -> FloatArray:
+        return np.asarray(gaps * symmetric_part(pressed @ (pressed.T @ change)))
+
+    probe = gaps * symmetric_part(np.random.default_rng(0).standard_normal(gaps.shape))
+    recovered = conjugate_gradients(np, seen, seen(probe), _PROBE_TOL, _PROBE_STEPS).step
+    return bool(np.linalg.norm(recovered - probe) < _UNSEEN)
 
 
 def _filled(matrix: FloatArray, gaps: BoolArray, floor: float) -> FloatArray | None:
