@@ -51,7 +51,7 @@ def latent_for(value, margins, measure, df=None):
     return copula_matrix(target, None, as_margins(margins, 2, None), Latent.of(df), measure, False)[0, 1]
 
 
-@pytest.mark.parametrize("rho", [-0.99, -0.5, 0, 0.3, 0.9, 0.99])
+@pytest.mark.parametrize("rho", [-0.99, -0.5, 0, 0.3, 0.9, 0.99, 0.999])
 def test_conversions_match_closed_forms(rho):
     pearson = np.expm1(rho * 0.5) / np.sqrt(np.expm1(0.25) * np.expm1(1))
     assert latent_for(pearson, [stats.lognorm(0.5), stats.lognorm(1)], "pearson") == pytest.approx(rho, abs=2e-4)
@@ -75,6 +75,7 @@ def test_conversions_match_closed_forms(rho):
         stats.t(3, loc=1),
         stats.pareto(1.5),
         stats.poisson(4),
+        stats.poisson(3, loc=0.1),
         stats.geom(1e-6),
         stats.nbinom(3, 0.01, loc=2),
     ],

@@ -1,6 +1,7 @@
 """The law of one variable: a SciPy distribution, continuous or discrete, or observed values."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -141,7 +142,9 @@ class Continuous(_Scipy):
 
     def curve(self, tails: FloatArray, upper: BoolArray) -> FloatArray:
         values = np.empty_like(tails)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            # Some quantiles complain of their last digits at probabilities that no run will reach.
+            warnings.filterwarnings("ignore", "Error in function boost", RuntimeWarning)
             values[~upper] = self._method("ppf", "icdf")(tails[~upper])
             values[upper] = self._method("isf", "iccdf")(tails[upper])
         return values
@@ -164,8 +167,12 @@ class Discrete(_Scipy):
         median, reach = float(self.law.median()), 32
         while True:
             points = median + np.arange(-reach, reach + 1)
-            if (masses := self.law.pmf(points)).sum() > 1 - _UNLISTED_SHARE or reach >= _MOST_LISTED:
-                below = float(self.law.cdf(points[0] - 1))
+            # With a fractional shift, rounding would put some of the points off the law's own.
+            masses = (
+                np.diff(self.law.cdf(np.append(points, points[-1] + 1) - 0.5)) if median % 1 else self.law.pmf(points)
+            )
+            if masses.sum() > 1 - _UNLISTED_SHARE or reach >= _MOST_LISTED:
+                below = float(self.law.cdf(points[0] - 0.5) if median % 1 else self.law.cdf(points[0] - 1))
                 return below, Steps((below + np.cumsum(masses))[masses > 0], points[masses > 0])
             reach *= 8
 
@@ -254,4 +261,5 @@ def _as_law(law: Any, name: str) -> Margin:
     if not math.isfinite(median):
         raise InputError(f"{name} has parameters outside their range. Check that each shape and scale is positive.")
     # SciPy's newer random variables have a pmf even if they are continuous.
-    return Discrete(law) if hasattr(law, "pmf") and law.pmf(median) > 0 else Continuous(law)
+    discrete = law.pmf(median) > 0 if hasattr(law, "icdf") and hasattr(law, "pmf") else hasattr(law, "pmf")
+    return Discrete(law) if discrete else Continuous(law)

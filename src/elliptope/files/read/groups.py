@@ -44,9 +44,9 @@ def read_groups(
         named, groups, left_out = None, *_in_order([text for line in lines for text in line], keys)
     else:
         named, groups, left_out = _by_name(sheet, lines, keys)
-    # "Tech" and "tech " are one group, spelled as it first was.
+    # "Tech" and "tech." are one group, spelled as it first was.
     spellings: dict[str, str] = {}
-    labels = typed_labels([spellings.setdefault(label_key(text), text) for text in groups])
+    labels = typed_labels([spellings.setdefault(label_key(text).rstrip("."), text) for text in groups])
     layout = f"{counted(len(labels), 'variable')} in {counted(len(spellings), 'group')}"
     Origin(str(path), layout, sheet.name, None, sheet.encoding, tuple(left_out)).record()
     return list(labels) if named is None else dict(zip(as_labels(typed_labels(named), str(path)), labels, strict=True))

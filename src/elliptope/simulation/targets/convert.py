@@ -16,11 +16,14 @@ from elliptope.core.types import FloatArray, IntArray, Labels
 from elliptope.runtime.threads import run_tasks
 from elliptope.simulation.copula import Latent
 from elliptope.simulation.margins import Margin, Steps
+from elliptope.simulation.targets.grid import coarse_shares, concordance_ends, latent_for
 
 Measure: TypeAlias = Literal["copula", "pearson", "spearman", "kendall"]
 
 _ACCURACY = 2e-4
 """A conversion is this accurate. A target that misses its range, or validity, by less is moved there."""
+_SERIES_REACH, _FEW_LEVELS = 0.98, 200
+"""Beyond this correlation the series is cut too early for two margins with so few levels, and a grid is used."""
 
 
 def as_measure(measure: Any) -> Measure:
@@ -70,7 +73,15 @@ def _convert(target: FloatArray, names: Labels, margins: list[Margin], latent: L
     else:
         steps = [_midranks(margin) for margin in distinct.values()]
     _require_reach(target, attainable(steps)[:, kinds[:, None], kinds], names, measure)
-    return latent_for_products(steps, kinds, latent, target)
+    found = latent_for_products(steps, kinds, latent, target)
+    coarse = np.array([len(each.shares) <= _FEW_LEVELS for each in steps])[kinds]
+    near_ends = np.triu(np.abs(found) > _SERIES_REACH, 1) & np.outer(coarse, coarse)
+    for i, j in np.argwhere(near_ends):
+        (u, a), (v, b) = steps[kinds[i]], steps[kinds[j]]
+        found[i, j] = found[j, i] = latent_for(
+            np.append(0, u), np.append(0, v), latent, target[i, [j]], np.outer(a, b)
+        )[0]
+    return found
 
 
 def _scaled(margin: Margin, name: str) -> Steps:
@@ -99,8 +110,6 @@ def _from_kendall(target: FloatArray, names: Labels, margins: list[Margin], late
     if not any(margin.has_ties for margin in margins):
         return found
 
-    from elliptope.simulation.targets.kendall import coarse_shares, concordance_ends, latent_for_concordance
-
     members: dict[Margin, list[int]] = {}
     for position, margin in enumerate(margins):
         members.setdefault(margin, []).append(position)
@@ -116,14 +125,12 @@ def _from_kendall(target: FloatArray, names: Labels, margins: list[Margin], late
         ends[:, rows, columns] = ends[:, columns, rows] = reach
     _require_reach(target, ends, names, "kendall")
     shares = {margin: coarse_shares(margin) for margin in kinds}
-    grids = {margin: (each, latent.quantile(each)) for margin, each in shares.items()}
 
     def solve(index: int) -> None:
         first, second = pairs[index]
         rows, columns = block(first, second)
-        negated, where = np.unique(-concordances[rows, columns], return_inverse=True)
-        solved = latent_for_concordance(*grids[first], *grids[second], latent.df, -negated)
-        found[rows, columns] = found[columns, rows] = solved[where]
+        solved = latent_for(shares[first], shares[second], latent, concordances[rows, columns])
+        found[rows, columns] = found[columns, rows] = solved
 
     run_tasks(solve, len(pairs))
     return found

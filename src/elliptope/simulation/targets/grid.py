@@ -1,7 +1,7 @@
-"""Kendall's targets for margins with ties.
+"""Targets for margins with ties, from the joint distribution function H on the grid of their thresholds.
 
-The chance of concordance less that of discordance follows from the joint distribution function H on the
-grid of the two margins' thresholds. With ρ = cos φ, H starts from min(u, v) at φ = 0, and falls at the rate
+H gives the chance of concordance less that of discordance, and the mean product of the levels.
+With ρ = cos φ, H starts from min(u, v) at φ = 0, and falls at the rate
 (1 + Q/ν)^(-ν/2) / 2π, where Q = (x² + y² - 2ρxy) / (1 - ρ²). For a Gaussian copula the rate is exp(-Q/2) / 2π.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from elliptope.core.types import FloatArray
 from elliptope.runtime.jit import kernel, lean_helper
+from elliptope.simulation.copula import Latent
 from elliptope.simulation.margins import Margin
 
 _CELLS = 96  # Joining the values within 1/96 of probability changes τ by about 1e-4.
@@ -43,21 +44,33 @@ def concordance_ends(first: Margin, second: Margin) -> tuple[float, float]:
     return -untied - both_tied[0], untied + both_tied[1]
 
 
-@kernel
-def latent_for_concordance(
-    u: FloatArray, x: FloatArray, v: FloatArray, y: FloatArray, df: float, targets: FloatArray
+def latent_for(
+    first: FloatArray, second: FloatArray, latent: Latent, targets: FloatArray, products: FloatArray | None = None
 ) -> FloatArray:
-    """Return ρ for each of the falling `targets`, given each margin's cumulative shares and latent thresholds."""
+    """Return ρ for each target, given the two margins' cumulative shares from 0 to 1.
+
+    The targets are means of `products`, which has a value for each cell, or else concordances.
+    """
+    negated, where = np.unique(-targets, return_inverse=True)
+    grids = first, latent.quantile(first), second, latent.quantile(second)
+    return _solve(*grids, np.empty((0, 0)) if products is None else products, latent.df, -negated)[where]
+
+
+@kernel
+def _solve(
+    u: FloatArray, x: FloatArray, v: FloatArray, y: FloatArray, products: FloatArray, df: float, targets: FloatArray
+) -> FloatArray:
+    """March from ρ = 1 past each of the falling targets, and refine by regula falsi."""
     joint, trial = np.empty((len(u), len(v))), np.empty((len(u), len(v)))
     for i in range(len(u)):
         for j in range(len(v)):
             joint[i, j] = min(u[i], v[j])
     found, done = np.full(len(targets), -1.0), 0
-    ahead, start, value = joint.copy(), 0.0, _concordance(joint)
+    ahead, start, value = joint.copy(), 0.0, _statistic(joint, products)
     for stride in range(1, _STRIDES + 1):
         # The strides are short at both ends, where close thresholds make the rate change fast.
         stop = math.pi * math.sin(math.pi * stride / (2 * _STRIDES)) ** 2
-        following = _advance(x, y, df, start, stop, joint, ahead)
+        following = _advance(x, y, products, df, start, stop, joint, ahead)
         while done < len(targets) and targets[done] >= following:
             target, low, above, high, below, angle = targets[done], start, value, stop, following, start
             for _ in range(_REFINEMENTS):
@@ -65,7 +78,7 @@ def latent_for_concordance(
                     angle = low if target >= above else high
                     break
                 angle = low + (high - low) * (above - target) / (above - below)
-                reached = _advance(x, y, df, start, angle, joint, trial)
+                reached = _advance(x, y, products, df, start, angle, joint, trial)
                 low, above, high, below = (
                     (angle, reached, high, below) if reached > target else (low, above, angle, reached)
                 )
@@ -79,9 +92,16 @@ def latent_for_concordance(
 
 @lean_helper
 def _advance(
-    x: FloatArray, y: FloatArray, df: float, start: float, stop: float, joint: FloatArray, out: FloatArray
+    x: FloatArray,
+    y: FloatArray,
+    products: FloatArray,
+    df: float,
+    start: float,
+    stop: float,
+    joint: FloatArray,
+    out: FloatArray,
 ) -> float:
-    """Carry H from one angle to another, by Gauss's rule with two points, and return the concordance there."""
+    """Carry H from one angle to another, by Gauss's rule with two points, and return the statistic there."""
     for point in range(2):
         angle = start + (stop - start) * (0.5 + (2 * point - 1) * _GAUSS)
         rho, scale, weight = math.cos(angle), 1 / math.sin(angle) ** 2, (stop - start) / (4 * math.pi)
@@ -94,14 +114,14 @@ def _advance(
         out[i, 0], out[i, -1] = joint[i, 0], joint[i, -1]
     for j in range(len(y)):
         out[0, j], out[-1, j] = joint[0, j], joint[-1, j]
-    return _concordance(out)
+    return _statistic(out, products)
 
 
 @lean_helper
-def _concordance(joint: FloatArray) -> float:
-    total = -1.0
+def _statistic(joint: FloatArray, products: FloatArray) -> float:
+    total = 0.0
     for i in range(1, joint.shape[0]):
         for j in range(1, joint.shape[1]):
             outer, inner = joint[i, j] + joint[i - 1, j - 1], joint[i - 1, j] + joint[i, j - 1]
-            total += (outer - inner) * (outer + inner)
+            total += (outer - inner) * (products[i - 1, j - 1] if len(products) else outer + inner - 1)
     return total
