@@ -4,12 +4,11 @@ from scipy import stats
 from support import assert_valid, upper
 
 import elliptope as el
-from elliptope.distributions.factor import Factor
 
 
 def test_means_and_variances_are_exact():
     own = {"y": stats.uniform(0.1, 0.2), "x": (0.3, 0.5)}
-    law = Factor(4, [(0.2, 0.7), stats.beta(2, 5, loc=-0.4, scale=0.8)], groups=list("xyxy"), group_loadings=own)
+    law = el.Factor(4, [(0.2, 0.7), stats.beta(2, 5, loc=-0.4, scale=0.8)], groups=list("xyxy"), group_loadings=own)
     draws = law.sample(200_000, rng=1)
     assert_valid(draws[:2000])
     entries = upper(draws)
@@ -18,15 +17,15 @@ def test_means_and_variances_are_exact():
 
 
 def test_one_factor_has_vanishing_tetrads():
-    draws = Factor(4, (-0.9, 0.9)).sample(100, rng=1)
+    draws = el.Factor(4, (-0.9, 0.9)).sample(100, rng=1)
     np.testing.assert_allclose(draws[:, 0, 1] * draws[:, 2, 3], draws[:, 0, 2] * draws[:, 1, 3], atol=1e-15)
 
 
 def test_it_streams_and_has_factors_even_when_singular():
-    law = Factor(list("abcde"), (0.6, 0.6), groups=[1, 1, 2, 2, 2], group_loadings=(0.8, 0.8))
+    law = el.Factor(list("abcde"), (0.6, 0.6), groups=[1, 1, 2, 2, 2], group_loadings=(0.8, 0.8))
     factors = law.sample_cholesky(3, rng=1)
     np.testing.assert_allclose(factors @ factors.mT, [law.mean()] * 3, atol=1e-14)
-    law = Factor(30, stats.Uniform(a=0.1, b=0.8))
+    law = el.Factor(30, stats.Uniform(a=0.1, b=0.8))
     assert np.array_equal(law.sample(1000, rng=1, workers=2), law.to_dask(1000, rng=1).compute())
 
 
@@ -45,4 +44,4 @@ def test_it_streams_and_has_factors_even_when_singular():
 )
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(el.ElliptopeError, match=message):
-        Factor(3, **{"loadings": (0.2, 0.5)} | options)
+        el.Factor(3, **{"loadings": (0.2, 0.5)} | options)

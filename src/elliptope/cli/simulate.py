@@ -75,7 +75,6 @@ def simulate(
 
     from elliptope.files.write.atomic import replacing
     from elliptope.files.write.tables import TABLE_SUFFIXES, write_table
-    from elliptope.simulation.reorder import reorder as reorder_rows
 
     if plot is not None and n == 0:
         raise InputError("--plot needs at least one observation. Raise -n.")
@@ -98,7 +97,7 @@ def simulate(
             or autocorrelation
         ):
             raise InputError("--reorder keeps all rows and sets Spearman correlations. Add only --repair or --seed.")
-        n, measure, data = len(laws), "spearman", pd.DataFrame(reorder_rows(laws, matrix, rng=seed, repair=repair))
+        n, measure, data = len(laws), "spearman", pd.DataFrame(el.reorder(laws, matrix, rng=seed, repair=repair))
     elif n is None:
         raise InputError("Give the number of observations with -n.")
     else:

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import elliptope as el
-from elliptope.distributions.factor import Factor
 
 NAMES, GROUPS = ["Bank", "Bond", "Oil", "Bill", "Gold"], ["Equity", "Rates", "Equity", "Rates", "Metal"]
 MATRIX = pd.DataFrame(el.FixedAverage(5, 0.3, eta=5).sample(rng=1), NAMES, NAMES)
@@ -36,7 +35,7 @@ def test_the_table_comes_from_a_matrix_or_a_file(sample):
 def test_factor_draws_what_the_library_does(sample):
     outcome = sample("factor --groups groups.csv --loadings 0.3 0.7 -0.2 0.2 --group-loadings 0.1,0.5 -o draws.npy")
     assert outcome.status == 0, outcome.err
-    law = Factor(NAMES, [(0.3, 0.7), (-0.2, 0.2)], groups=GROUPS, group_loadings=(0.1, 0.5))
+    law = el.Factor(NAMES, [(0.3, 0.7), (-0.2, 0.2)], groups=GROUPS, group_loadings=(0.1, 0.5))
     assert np.array_equal(np.load("draws.npy"), law.sample(200, rng=1))
 
 

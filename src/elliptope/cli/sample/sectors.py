@@ -88,8 +88,6 @@ def factor(
     group_loadings
         The same for the factor of each variable's own group: one range for all groups, or one for each.
     """
-    from elliptope.distributions.factor import Factor
-
     if not (loadings or group_loadings):
         raise InputError("Give the range of each factor's loadings, as in --loadings 0.3 0.7.")
     if (groups is None) != (group_loadings is None):
@@ -99,7 +97,7 @@ def factor(
     else:
         dim, sectors, matrix = _read_groups(variables, groups, gaps=True)
     own = None if group_loadings is None else _ranges(group_loadings, "--group-loadings")
-    draw(Factor(dim, _ranges(loadings or [], "--loadings"), groups=sectors, group_loadings=own), run, given=matrix)
+    draw(el.Factor(dim, _ranges(loadings or [], "--loadings"), groups=sectors, group_loadings=own), run, given=matrix)
 
 
 def _ranges(texts: list[str], option: str) -> list[list[float]]:

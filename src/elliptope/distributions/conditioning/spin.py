@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elliptope.core.linalg.blas import PLAIN, TRANSPOSED, UPPER, routine
 from elliptope.core.linalg.products import dot
@@ -23,6 +24,7 @@ _dpotrf = routine("lapack", "dpotrf")
 _RIGHT = ord("R")
 _LENGTH_ERROR = 1e-14  # A frame that leaves a vector's squared length further from 1 is orthonormalised again.
 _MOST_PASSES = 3
+_LARGEST_BY_LOOPS = 24  # For smaller frames, a call to BLAS costs more than its work, and takes a lock.
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +89,9 @@ def _join(
             while spun and passes < _MOST_PASSES:
                 if passes == 0:
                     _gaussian_frame(rng, eta, axes, axis, used, spun, frame)
-                _dsyrk((UPPER, TRANSPOSED, spun, width, 1.0, frame, dim, 0.0, gram, dim))
-                _dpotrf((UPPER, spun, gram, dim, info))
-                if info[0]:  # About one frame in 1e8 is singular to rounding.
+                if not _orthonormalise(frame, spun, width, gram, info):  # About one in 1e8 is singular to rounding.
                     passes = 0
                     continue
-                _dtrsm((_RIGHT, UPPER, PLAIN, PLAIN, width, spun, 1.0, gram, dim, frame, dim))
                 _dgemm((PLAIN, PLAIN, width, size, spun, 1.0, frame, dim, factor, size, 0.0, turned, dim))
                 error = 0.0
                 for i in range(size):
@@ -114,6 +113,31 @@ def _join(
                     out[n, i, j] = min(max(out[n, i, j], -1.0), 1.0)
                 out[n, i, i] = 1.0
             mirror(out[n])
+
+
+@lean_helper
+def _orthonormalise(frame: FloatArray, count: int, width: int, gram: FloatArray, info: NDArray[np.int32]) -> bool:
+    """Apply Gram and Schmidt's process to the first rows, and return whether they were independent."""
+    dim = frame.shape[1]
+    if count > _LARGEST_BY_LOOPS:
+        _dsyrk((UPPER, TRANSPOSED, count, width, 1.0, frame, dim, 0.0, gram, dim))
+        _dpotrf((UPPER, count, gram, dim, info))
+        _dtrsm((_RIGHT, UPPER, PLAIN, PLAIN, width, count, 1.0, gram, dim, frame, dim))
+        return bool(info[0] == 0)
+    for i in range(count):
+        row = frame[i]
+        square = dot(row, row, width)
+        if not square > 0:
+            return False
+        scale = 1 / math.sqrt(square)
+        for j in range(width):
+            row[j] *= scale
+        for later in range(i + 1, count):
+            other = frame[later]
+            overlap = dot(row, other, width)
+            for j in range(width):
+                other[j] -= overlap * row[j]
+    return True
 
 
 @lean_helper
