@@ -29,6 +29,7 @@ def simulate(cli, tmp_path):
     [
         "Fire,lognorm,s=0.8,scale=100\nFlood,poisson,mu=3\n",
         "variable;distribution;parameters;\nflood;Poisson;mu = 3;\nFire;lognorm;s=0,8;scale=100\nHail;norm;;\n",
+        "Fire;lognorm;scale=100;s=0,8\nFlood;poisson;mu=3,00\n",
         "Risk,Law,s,scale,mu\nFire,lognorm,0.8,100,\nFlood,poisson,,,3\n",
         'Fire,"lognorm(s=0.8, scale=1e2)"\nFlood,stats.poisson(mu=3)\n',
     ],
