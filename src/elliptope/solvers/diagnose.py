@@ -18,7 +18,7 @@ from elliptope.runtime.progress import progress
 from elliptope.solvers.chordal import NoCompletion
 from elliptope.solvers.completion.complete import _MOST_TO_THIN, _complete, _conflict
 from elliptope.solvers.conflicts import find_conflict, is_invalid, thin_out
-from elliptope.solvers.stacks import split_stack, stacked
+from elliptope.solvers.stacks import has_gaps, split_stack, stacked
 
 ILL_CONDITIONED = 1e8
 """Above this condition number, an inverse has lost half of its digits."""
@@ -73,7 +73,7 @@ def diagnose(matrix: MatrixLike) -> Diagnosis:
     (False, (0, 1, 3))
     """
     given, labels, _ = split_stack(matrix, "matrix")
-    values = as_unit_diagonal(given, "matrix", stack=True, gaps=True)[0]
+    values = as_unit_diagonal(given, "matrix", stack=True, gaps=has_gaps(given))[0]
     return Diagnosis(**(_examine(values, labels) if values.ndim == 2 else _examine_stack(values, labels)))
 
 

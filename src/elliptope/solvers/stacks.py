@@ -33,6 +33,11 @@ def split_stack(given: Any, name: str) -> tuple[Any, Labels | None, Callable[[Fl
     return with_labels(values, labels), labels, restore
 
 
+def has_gaps(values: Any) -> bool:
+    """Whether any entry is NaN. This makes no copy, which matters for a matrix that nearly fills the memory."""
+    return bool(np.isnan(np.asarray(values).min(initial=0)))
+
+
 def place_in_stack(position: int, shape: tuple[int, ...]) -> str:
     return ", ".join(map(str, np.unravel_index(position, shape)))
 

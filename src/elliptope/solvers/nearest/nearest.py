@@ -23,7 +23,7 @@ from elliptope.solvers.projection.cliques.graph import SparseGraph
 from elliptope.solvers.projection.constraints import Constraints, read_constraints
 from elliptope.solvers.projection.outcome import Attempt, Family
 from elliptope.solvers.projection.plan import DEFAULT_FLOOR
-from elliptope.solvers.stacks import place_in_stack, split_stack, stacked
+from elliptope.solvers.stacks import has_gaps, place_in_stack, split_stack, stacked
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -156,12 +156,13 @@ def nearest(
     given, labels, as_given = split_stack(target, "target")
     if (covariance := as_flag(covariance, "covariance")) and decimals is not None:
         raise InputError("decimals rounds correlations, not covariances. Leave it out, or repair the correlations.")
-    values = read_target(from_covariance(given) if covariance else given, stack=True, gaps=True)[0]
+    gaps = has_gaps(given)
+    values = read_target(from_covariance(given) if covariance else given, stack=True, gaps=gaps)[0]
     restore = partial(_as_covariance, np.asarray(given), values, as_given) if covariance else as_given
     dim, model = values.shape[-1], target if is_device_array(target) else None
     adjacency = None if graph is None else aligned_adjacency(to_numpy(graph), dim, labels)
     only_a_graph = all(option is None for option in (known, lower, upper, confidence, decimals, model))
-    whole = values.ndim == 2 and not np.isnan(values.sum())
+    whole = values.ndim == 2 and not gaps
     if (
         adjacency is not None
         and only_a_graph

@@ -23,6 +23,8 @@ _STEP_ALLOWANCE = 3000
 """By default, no start begins after so many steps. An ordinary start takes under 50."""
 _SCOUTING_TOL = 1e-4
 """Enough to tell whether a start leads to a better minimum."""
+_WIDER_TOL = 3e-3
+"""Enough for a fit with more columns, which only suggests starts."""
 _PROOF_SLACK = 1e-7
 _MOST_ENUMERATED = 16
 """Variables, for which all the signs of a matrix of rank 1 are tried."""
@@ -108,8 +110,8 @@ def _other_starts(
     def noise(length: float, width: int = columns) -> FloatArray:
         return rng.normal(0, length / width**0.5, (dim, width))
 
-    wider = descend(misfit, np.hstack([best(), noise(0.1, 2)]), on_sphere, _SCOUTING_TOL).point.loadings
-    narrower = descend(misfit, wider[:, 1:] + noise(_NUDGE, columns + 1), on_sphere, _SCOUTING_TOL).point.loadings
+    wider = descend(misfit, np.hstack([best(), noise(0.1, 2)]), on_sphere, _WIDER_TOL).point.loadings
+    narrower = descend(misfit, wider[:, 1:] + noise(_NUDGE, columns + 1), on_sphere, _WIDER_TOL).point.loadings
     yield narrower[:, 1:] + noise(_NUDGE)
     principal = _principal(misfit, columns, rng, exact=True)
     while True:
