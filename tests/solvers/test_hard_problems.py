@@ -44,7 +44,8 @@ def check(call, oracle):
             )
     elif call.func is el.complete:
         assert_feasible(result.matrix, {"known": given})
-        if not result.singular:  # The inverse vanishes on the gaps, measured where the matrix is the identity.
+        # The inverse vanishes on the gaps. This measure of that has a rounding error of the condition number squared.
+        if np.linalg.cond(result.matrix) < 1e7:
             factor = np.linalg.cholesky(result.matrix)
             assert np.abs(factor.T @ (np.linalg.inv(result.matrix) * np.isnan(given)) @ factor).max() < 1e-5
     elif call.func is el.variance_range:

@@ -169,3 +169,11 @@ def test_a_radius_must_reach_a_valid_matrix():
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(el.InputError, match=cause):
         el.stress(FRAME, **options)
+
+
+def test_a_perfect_hedge_of_many_variables():
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(-0.5, 1, 60)
+    matrix = el.stress(random_valid(60, 5, rng, floor=0.4), weights=weights, risk=0).matrix
+    assert_valid(matrix)
+    assert np.abs(matrix @ weights).max() < 1e-6

@@ -33,7 +33,7 @@ for name, target, summary in [
     ("complete", "complete:complete", "Fill the gaps of a matrix."),
     ("stress", "stress:stress", "Find the matrix for a scenario, or a portfolio's worst case."),
     ("fit", "fit:fit", "Estimate correlations by maximum likelihood."),
-    ("simulate", "simulate:simulate", "Draw Gaussian observations with given correlations."),
+    ("simulate", "simulate:simulate", "Draw observations with given correlations and margins."),
     ("benchmark", "benchmark:benchmark", "Score methods of graph inference against known graphs."),
 ]:
     app.command(f"elliptope.cli.{target}", name=name, help=summary)

@@ -24,6 +24,7 @@ from elliptope.core.types import BoolArray, FloatArray, Labels, MatrixLike, Vect
 from elliptope.graphs.adjacency import GraphLike, as_adjacency
 from elliptope.graphs.elimination import components
 from elliptope.solvers.projection.cliques.graph import SparseGraph
+from elliptope.solvers.projection.cliques.method import with_a_hub
 from elliptope.solvers.projection.constraints import Constraints, in_words, read_constraints, read_floor
 from elliptope.solvers.projection.infeasibility import solved
 from elliptope.solvers.projection.outcome import Effort
@@ -218,7 +219,8 @@ def variance_range(
     constraints, ball = _near(constraints, center, radius, width)
     gain = np.outer(values, values)
     low = _best_hedge(values) if constraints.is_plain() else _maximiser(constraints, -gain)
-    high = _maximiser(constraints, gain)
+    hub = solve(sparse, 0.0, Effort(_TOL)) if (sparse := with_a_hub(constraints, values)) else None
+    high = hub.matrix[:-1, :-1].copy() if hub and hub.solved else _maximiser(constraints, gain)
     if ball is not None:
         low, high = ball.maximiser(-gain, low), ball.maximiser(gain, high)
     least, most = (max(float(values @ matrix @ values), 0.0) for matrix in (low, high))

@@ -67,7 +67,10 @@ def test_tables_keep_every_digit_and_hold_no_formula(cli, name):
 
 def test_the_reported_seed_repeats_the_run(cli):
     first = cli("sample", "lkj", "--dim", 3, "-n", 9, "--json").json
-    assert cli("sample", "lkj", "--dim", 3, "-n", 9, "--json", "--seed", first["seed"]).json == first
+    again = cli("sample", "lkj", "--dim", 3, "-n", 9, "--json", "--seed", first["seed"], "--report", "r.xlsx").json
+    assert again.pop("provenance")["seed"] == first.pop("provenance")["seed"] == first["seed"]
+    assert again == first
+    assert (el.read_matrix("r.xlsx", sheet="First draw") == el.LKJ(3).sample(9, rng=first["seed"])[0]).all(axis=None)
 
 
 @pytest.mark.parametrize(("dim", "n"), [(1, 5), (2, 5), (3, 0)])

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import elliptope as el
-from elliptope.cli.shared.options import Json, Plot, Scheduler, Seed, Workers, seed_or_fresh
+from elliptope.cli.shared.evidence import Evidence
+from elliptope.cli.shared.options import Json, Plot, Report, Scheduler, Seed, Workers, seed_or_fresh
 from elliptope.cli.shared.summaries import columns, report
-from elliptope.cli.shared.writing import Overwrite, check_output
+from elliptope.cli.shared.writing import Overwrite, check_output, check_report
 from elliptope.core.errors import InputError
 from elliptope.runtime.extras import needs_extra
 from elliptope.runtime.progress import progress
@@ -44,6 +45,7 @@ class Run:
     resume: bool = False
     """Finish an interrupted run to a .zarr store."""
     plot: Plot = None
+    workbook: Report = None
     as_json: Json = False
 
     @property
@@ -82,6 +84,7 @@ def draw(
     from elliptope.files.write.draws import DRAW_SUFFIXES
 
     check_output(run.output, run.overwrite, DRAW_SUFFIXES)
+    check_report(run.workbook, run.output, run.overwrite, law.dim)
     if (run.resume or run.scheduler is not None) and not run.to_store:
         raise InputError("--resume and --scheduler work on a Zarr store. Give an output such as -o draws.zarr.")
     if run.plot is not None and run.n == 0:
@@ -95,7 +98,7 @@ def draw(
     facts = {"law": type(law).__name__, "dim": law.dim, "labels": law.labels, "n": run.n, "seed": run.seed}
     if run.output is not None and run.to_store:
         summary, first = _fill_store(law, run, run.output, summarise, facts), None
-        if run.plot is not None:
+        if run.plot is not None or (run.workbook is not None and run.n):
             first = next(law.batches(run.n, rng=run.seed, batch_size=kept, workers=run.workers))
     else:
         summary, first = _stream(law, run, summarise, kept, totals)
@@ -129,7 +132,13 @@ def draw(
         labels = law.labels or range(law.dim)
         cells = [[label, *(f"{value: .4f}" for value in row)] for label, row in zip(labels, first[0], strict=True)]
         lines += ["", "First draw (save them all with -o):", *columns([["", *labels], *cells])]
-    report(facts | last, lines, as_json=run.as_json)
+    shown = None
+    if run.workbook is not None and first is not None:
+        from elliptope.files.read.matrices import as_frame
+
+        shown = as_frame(first[0], law.labels)
+    evidence = Evidence(run.workbook, after=shown, names=("Input", "First draw"))
+    report(facts | last, lines, as_json=run.as_json, evidence=evidence)
 
 
 def _aggregates(law: "Distribution", run: Run, given: "FloatArray | None") -> "Aggregates | None":

@@ -84,13 +84,6 @@ def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable], eige
         open_frame(right)
 
 
-def repair(path: Path, before: "pd.DataFrame", after: "pd.DataFrame") -> None:
-    with _figure(path, 13, 5.6) as figure:
-        left, right = figure.subplots(1, 2)
-        el.plot.heatmap(_named(after), ax=left).set_title("Repaired")
-        el.plot.changes(_named(before), _named(after), ax=right).set_title("Changes")
-
-
 def complete(path: Path, known: "pd.DataFrame", matrix: "pd.DataFrame") -> None:
     missing = np.isnan(known.to_numpy()) & ~np.eye(len(known), dtype=bool)
     with _figure(path, 13, 5.6) as figure:

@@ -27,6 +27,8 @@ class Total:
     """The argument that it comes from."""
     entries: int
     """The number of entries in that argument's mean, both triangles counted."""
+    null: FloatArray | None = None
+    """A unit vector v, if the constraint says that v'Cv = 0."""
 
     @property
     def noise(self) -> float:

@@ -62,7 +62,7 @@ def _merged(problem: Problem, twins: Twins) -> Problem:
         counts = twins.combine(np.add, signs * total.counts)
         inside = float(np.trace(counts))
         np.fill_diagonal(counts, 0)
-        total = replace(total, counts=counts, low=total.low - inside, high=total.high - inside)
+        total = replace(total, counts=counts, low=total.low - inside, high=total.high - inside, null=None)
     weights = twins.combine(np.add, np.broadcast_to(problem.weights, signs.shape))
     pull = twins.combine(np.add, signs * problem.pull)
     sizes = np.bincount(twins.groups)
@@ -90,9 +90,10 @@ def find_face(constraints: Constraints, blocks: list[KnownBlock], floor: float) 
     least_average = total is not None and abs(total.high + dim * (1 - floor)) <= eigenvalue_noise(dim, dim)
     least_average = least_average and total is not None and bool((total.counts + np.eye(dim) == 1).all())
     blocks = [block for block in blocks if block.values[0] < floor + block_noise(block.values, dim)]
-    if not (blocks or least_average):
+    hedge = None if total is None or floor else total.null
+    if not (blocks or least_average or hedge is not None):
         return None
-    null = np.full((dim, dim), least_average / dim)
+    null = np.full((dim, dim), least_average / dim) if hedge is None else np.outer(hedge, hedge)
     for block in blocks:
         noise = block_noise(block.values, dim)
         if block.values[0] < floor - noise:

@@ -40,7 +40,9 @@ class Risk:
     def required(self, constraints: Constraints) -> Constraints:
         counts, dim = self.counts, constraints.dim
         goal = min(self.level / self.scale, 2 * dim) ** 2 - float(self.weights @ self.weights)
-        return replace(constraints, total=Total(counts, goal, goal, "risk", max(round(np.abs(counts).sum()), 1)))
+        null = self.weights / np.linalg.norm(self.weights) if self.level == 0 and self.weights.any() else None
+        entries = max(round(np.abs(counts).sum()), 1)
+        return replace(constraints, total=Total(counts, goal, goal, "risk", entries, null))
 
     def require_attainable(self, constraints: Constraints, floor: float) -> None:
         """Raise if the level is to blame, and not the other constraints."""

@@ -103,6 +103,8 @@ def with_a_hub(constraints: Constraints, weights: FloatArray) -> Problem | None:
     That objective weighs every entry. But the length of Σ w_i x_i is its largest inner product with a unit vector, so
     one more variable, joined to all the others, takes its place.
     """
+    if constraints.is_plain():
+        return None
     low, high = (
         np.pad(bound, (0, 1), constant_values=end) for bound, end in ((constraints.low, -1), (constraints.high, 1))
     )
