@@ -94,11 +94,11 @@ def check(
         "dependent": dependent,
     }
     if plot is not None and found.gaps:
-        from elliptope.cli.shared.figures import _figure, _named
+        from elliptope.cli.shared.figures import saved_figure, with_names
 
         among = matrix.columns.isin(conflict)
-        with _figure(plot, 6.6, 5.6) as figure:
-            ax = el.plot.heatmap(_named(matrix), highlight=np.outer(among, among), ax=figure.add_subplot())
+        with saved_figure(plot, 6.6, 5.6) as figure:
+            ax = el.plot.heatmap(with_names(matrix), highlight=np.outer(among, among), ax=figure.add_subplot())
             ax.set_title("No completion: the outlined variables conflict" if conflict else "A valid completion exists")
     elif plot is not None:
         from elliptope.cli.shared import figures as pictures

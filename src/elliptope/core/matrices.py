@@ -48,13 +48,14 @@ def symmetrised(values: FloatArray, name: str, labels: Labels | None) -> FloatAr
 
 
 def as_unit_diagonal(
-    matrix: Any, name: str, *, stack: bool = False, gaps: bool = False
+    matrix: Any, name: str, *, stack: bool = False, gaps: bool = False, labels: Labels | None = None
 ) -> tuple[FloatArray, Labels | None]:
     """Return a symmetric copy with a diagonal of exactly 1, and its labels. It may be indefinite.
 
-    With `gaps`, NaN entries are let through as unknown.
+    With `gaps`, NaN entries are let through as unknown. `labels` are those of an array, for messages.
     """
-    values, labels = split_matrix(matrix, name, stack=stack)
+    values, own = split_matrix(matrix, name, stack=stack)
+    labels = own or labels
     require_memory(2 * values.nbytes, f"Checking {name}", "Pass less at a time.")
     require_finite(
         np.where(np.isnan(values), 0.0, values) if gaps else values,

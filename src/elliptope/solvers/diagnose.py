@@ -16,7 +16,7 @@ from elliptope.core.types import FloatArray, Labels, MatrixLike
 from elliptope.runtime.memory import require_memory
 from elliptope.runtime.progress import progress
 from elliptope.solvers.chordal import NoCompletion
-from elliptope.solvers.completion.complete import _MOST_TO_THIN, _complete, _conflict
+from elliptope.solvers.completion.complete import MOST_TO_THIN, find_completion, have_no_completion
 from elliptope.solvers.conflicts import find_conflict, is_invalid, thin_out
 from elliptope.solvers.stacks import has_gaps, split_stack, stacked
 
@@ -73,7 +73,7 @@ def diagnose(matrix: MatrixLike) -> Diagnosis:
     (False, (0, 1, 3))
     """
     given, labels, _ = split_stack(matrix, "matrix")
-    values = as_unit_diagonal(given, "matrix", stack=True, gaps=has_gaps(given))[0]
+    values = as_unit_diagonal(given, "matrix", stack=True, gaps=has_gaps(given), labels=labels)[0]
     return Diagnosis(**(_examine(values, labels) if values.ndim == 2 else _examine_stack(values, labels)))
 
 
@@ -86,7 +86,7 @@ def _examine(values: FloatArray, labels: Labels | None) -> dict[str, Any]:
         try:
             values = _completed(values)
         except NoCompletion as failure:
-            blamed = np.sort(thin_out(failure.suspects, partial(_conflict, values), _MOST_TO_THIN))
+            blamed = np.sort(thin_out(failure.suspects, partial(have_no_completion, values), MOST_TO_THIN))
             return found | _plain(_verdict(np.full(dim, np.nan), False)) | {"conflict": named(blamed)}
     # Only a conflict needs eigenvectors, and Cholesky tells cheaply that there is none.
     eigenvalues: Any
@@ -104,7 +104,7 @@ def _examine(values: FloatArray, labels: Labels | None) -> dict[str, Any]:
 
 def _completed(values: FloatArray) -> FloatArray:
     require_memory(30 * values.nbytes, f"Completing {len(values)} variables", "Check unrelated groups separately.")
-    found = _complete(values, optimise=True)
+    found = find_completion(values, optimise=True)
     if math.isnan(found.log_determinant):
         raise ConvergenceError(
             "The given entries lie so near the edge of what is valid that a completion was neither found nor "

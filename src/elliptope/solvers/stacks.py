@@ -13,7 +13,7 @@ from elliptope.core.types import FloatArray, Labels
 from elliptope.runtime.devices import is_device_array, like, to_numpy
 
 
-def split_stack(given: Any, name: str) -> tuple[Any, Labels | None, Callable[[FloatArray], Any]]:
+def split_stack(given: Any, name: str) -> tuple[FloatArray, Labels | None, Callable[[FloatArray], Any]]:
     """Return one matrix or an array of them, the labels, and a function that gives an array the form of `given`.
 
     The table of ``DataFrame.rolling(n).corr()``, with one matrix below another, counts as a stack.
@@ -30,7 +30,7 @@ def split_stack(given: Any, name: str) -> tuple[Any, Labels | None, Callable[[Fl
             f"Matrix {place_in_stack(int(empty.argmax()), empty.shape)} of {name} has no values at all, as in a window "
             'that is not yet full. Leave such matrices out, in pandas with dropna(how="all").'
         )
-    return with_labels(values, labels), labels, restore
+    return values, labels, restore
 
 
 def has_gaps(values: Any) -> bool:

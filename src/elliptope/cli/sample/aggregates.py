@@ -49,10 +49,10 @@ class Aggregates:
         write_table(pd.DataFrame({"aggregate": self.values}).rename_axis("draw"), path)
 
     def plot(self, path: Path) -> None:
-        from elliptope.cli.shared.figures import _figure
+        from elliptope.cli.shared.figures import saved_figure
         from elliptope.plot.aggregates import aggregates
 
-        with _figure(path, 8, 5) as figure:
+        with saved_figure(path, 8, 5) as figure:
             axes = aggregates(self.values, reference=self.own, ax=figure.add_subplot())
             axes.set_title(f"The aggregate over {len(self.values):,} draws")
 

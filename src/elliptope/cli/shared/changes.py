@@ -36,10 +36,12 @@ def condition_figure(condition: float) -> tuple[str, object]:
 
 
 def draw_changes(path: Path, before: "Frame", after: "Frame", title: str, groups: Any) -> None:
-    from elliptope.cli.shared.figures import _figure, _named
+    from elliptope.cli.shared.figures import saved_figure, with_names
 
     gaps = before.isna().to_numpy()
-    with _figure(path, 13, 5.6) as figure:
+    with saved_figure(path, 13, 5.6) as figure:
         left, right = figure.subplots(1, 2)
-        el.plot.heatmap(_named(after), highlight=gaps if gaps.any() else None, groups=groups, ax=left).set_title(title)
-        el.plot.changes(_named(before), _named(after), groups=groups, ax=right).set_title("Changes")
+        el.plot.heatmap(with_names(after), highlight=gaps if gaps.any() else None, groups=groups, ax=left).set_title(
+            title
+        )
+        el.plot.changes(with_names(before), with_names(after), groups=groups, ax=right).set_title("Changes")

@@ -38,10 +38,10 @@ def draws(
     count, dim = stack.shape[:2]
     first, has_edges = with_labels(stack[0], labels), edges is not None and bool(edges.any())
     if dim == 1:
-        with _figure(path, 4, 3.4) as figure:
+        with saved_figure(path, 4, 3.4) as figure:
             el.plot.heatmap(first, ax=figure.add_subplot()).set_title("First draw")
         return
-    with _figure(path, 12, 9.6) as figure:
+    with saved_figure(path, 12, 9.6) as figure:
         figure.suptitle(
             f"The first {count:,} of {total:,} draws" if count < total else f"{count:,} draw{'s' * (count > 1)}"
         )
@@ -68,12 +68,12 @@ def draws(
 def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable], eigenvalues: FloatArray) -> None:
     among = matrix.columns.isin(conflict)
     zoomed = 0 < len(conflict) < len(matrix)
-    with _figure(path, 11 + 4.5 * zoomed, 5.6) as figure:
+    with saved_figure(path, 11 + 4.5 * zoomed, 5.6) as figure:
         left, *middle, right = figure.subplots(1, 2 + zoomed, width_ratios=(5, *[3.5] * (1 + zoomed)))
         for ax in middle:
             el.plot.heatmap(matrix.loc[among, among], ax=ax).set_title("The conflict")
             ax.set_box_aspect(1)
-        el.plot.heatmap(_named(matrix), highlight=np.outer(among, among), ax=left)
+        el.plot.heatmap(with_names(matrix), highlight=np.outer(among, among), ax=left)
         left.set_title("Invalid: the outlined variables conflict" if conflict else "Valid")
         ranks, negative = np.arange(len(matrix), 0, -1), (eigenvalues < 0) & bool(conflict)
         right.axhline(0, color="0.5", linewidth=0.8)
@@ -86,11 +86,11 @@ def check(path: Path, matrix: "pd.DataFrame", conflict: Sequence[Hashable], eige
 
 def complete(path: Path, known: "pd.DataFrame", matrix: "pd.DataFrame") -> None:
     missing = np.isnan(known.to_numpy()) & ~np.eye(len(known), dtype=bool)
-    with _figure(path, 13, 5.6) as figure:
+    with saved_figure(path, 13, 5.6) as figure:
         left, right = figure.subplots(1, 2)
         gaps = missing & missing.T
-        el.plot.heatmap(_named(matrix.mask(gaps)), ax=left).set_title("Known")
-        el.plot.heatmap(_named(matrix), highlight=gaps, ax=right).set_title("Completed")
+        el.plot.heatmap(with_names(matrix.mask(gaps)), ax=left).set_title("Known")
+        el.plot.heatmap(with_names(matrix), highlight=gaps, ax=right).set_title("Completed")
 
 
 def fit(path: Path, result: "FitResult[Any]") -> None:
@@ -98,27 +98,27 @@ def fit(path: Path, result: "FitResult[Any]") -> None:
     matrix, sample = result.matrix, result.sample_correlation
     surface = len(matrix) in (2, 3) and result.maximises_moments
     beside = surface or not np.allclose(matrix, sample, rtol=0, atol=_VISIBLE_CHANGE)
-    with _figure(path, 13 if beside else 7, 5.8) as figure:
+    with saved_figure(path, 13 if beside else 7, 5.8) as figure:
         left, *right = figure.subplots(1, 1 + beside, squeeze=False)[0]
-        el.plot.heatmap(_named(matrix), ax=left).set_title("Estimate")
+        el.plot.heatmap(with_names(matrix), ax=left).set_title("Estimate")
         if surface:
             ax = el.plot.likelihood(result.moments, result.n, newton=False, check_scale=False, ax=right[0])
             ax.set_title("Likelihood")
         elif beside:
-            el.plot.changes(_named(sample), _named(matrix), ax=right[0]).set_title(
+            el.plot.changes(with_names(sample), with_names(matrix), ax=right[0]).set_title(
                 "Estimate minus the scores' correlation" if result.is_copula else "Estimate minus sample correlation"
             )
 
 
 def simulate(path: Path, data: "pd.DataFrame") -> None:
-    with _figure(path, 13, 5.6) as figure:
+    with saved_figure(path, 13, 5.6) as figure:
         left, right = figure.subplots(1, 2)
         with np.errstate(all="ignore"):  # One row has no correlations, and shows as gaps.
             centred = data.to_numpy() - data.to_numpy().mean(axis=0)
             centred /= np.linalg.norm(centred, axis=0)
             sample = np.clip(centred.T @ centred, -1, 1)
         np.fill_diagonal(sample, 1)
-        el.plot.heatmap(_named(with_labels(sample, tuple(data.columns))), ax=left).set_title("Sample correlation")
+        el.plot.heatmap(with_names(with_labels(sample, tuple(data.columns))), ax=left).set_title("Sample correlation")
         head = data.iloc[:_ROWS_SHOWN, :_SERIES_SHOWN]
         lines = [right.plot(column, marker=".", **line_style(k))[0] for k, column in enumerate(head.to_numpy().T)]
         legend(right, zip(lines, map(shown, head.columns), strict=True))
@@ -138,7 +138,7 @@ def benchmark(path: Path, table: "pd.DataFrame") -> None:
     if len(scores) == 1 and 2 < table[others[0]].nunique() <= _MOST_COLUMNS:
         across = table[others[0]].nunique()
     down = math.ceil(len(panels) / across)
-    with _figure(path, 3.4 * across + 1.6, 3 * down + 0.6) as figure:
+    with saved_figure(path, 3.4 * across + 1.6, 3 * down + 0.6) as figure:
         for place, (score, values, part) in enumerate(panels):
             ax = el.plot.benchmark(part, x=x, y=score, ax=figure.add_subplot(down, across, place + 1))
             title = "\n".join(_setting(name, value) for name, value in zip(others, values, strict=True))
@@ -158,13 +158,13 @@ def _move_legend_out(ax: Axes, *, keep: bool) -> None:
         box.set(visible=keep, loc="upper left", bbox_to_anchor=(1.02, 1))
 
 
-def _named(matrix: Any) -> Any:
+def with_names(matrix: Any) -> Any:
     """Drop labels that are mere positions, so that a large matrix gets a plain numbered axis."""
     return matrix.to_numpy() if list(matrix.columns) == list(range(len(matrix))) else matrix
 
 
 @contextmanager
-def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+def saved_figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure that needs no display, and write it to `path` if the block succeeds."""
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "elliptope", "text.usetex": False}):
         figure = Figure((width, height), dpi=110, layout="constrained")

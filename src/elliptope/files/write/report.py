@@ -8,7 +8,7 @@ from typing import Any, Literal
 from elliptope.core.errors import InputError
 from elliptope.files.paths import FilePath
 from elliptope.files.write.atomic import replacing
-from elliptope.files.write.tables import XLSX_COLUMNS, XLSX_ROWS, _WorksheetWriter
+from elliptope.files.write.tables import XLSX_COLUMNS, XLSX_ROWS, WorksheetWriter
 
 MOST_CELLS = 5_000_000
 """The workbook is built in memory, which takes about a gigabyte at this size. It covers a repair of 1,000 variables."""
@@ -43,7 +43,7 @@ def write_report(pages: Iterable[Page], path: FilePath) -> None:
     book = Workbook(content, {"in_memory": True})
     for page in pages:
         sheet = book.add_worksheet(page.name)
-        writer, height, width = _WorksheetWriter(sheet), 0, 1
+        writer, height, width = WorksheetWriter(sheet), 0, 1
         for row in page.rows:
             writer.write_row(row)
             height, width = height + 1, max(width, len(row))

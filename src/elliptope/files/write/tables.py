@@ -103,7 +103,7 @@ class _AllDigits(float):
         return repr(self).upper()
 
 
-class _WorksheetWriter(RowWriter):
+class WorksheetWriter(RowWriter):
     def __init__(self, worksheet: Any) -> None:
         self._worksheet, self._row = worksheet, 0
 
@@ -137,7 +137,7 @@ def row_writer(path: FilePath, shape: Sequence[int], texts: Iterable[object] = (
     with replacing(path) as temporary:
         if suffix == ".xlsx":
             with _worksheet(temporary) as worksheet:
-                yield _WorksheetWriter(worksheet)
+                yield WorksheetWriter(worksheet)
         else:
             encoding = "utf-8" if all(str(text).isascii() for text in texts) else "utf-8-sig"
             with temporary.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:

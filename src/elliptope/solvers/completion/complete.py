@@ -26,7 +26,7 @@ _SPLITTING_COST = 150
 """Eigendecompositions. It takes 30 to 400, and most on few known entries, which is where the direct method is cheap."""
 _NEARLY_VALID = 0.1
 """If zeros in the gaps leave no eigenvalue below minus this, the correlations are weak and the problem is easy."""
-_MOST_TO_THIN = 60
+MOST_TO_THIN = 60
 """Thinning out the variables to blame takes one solve for each, so it stops at this many."""
 
 
@@ -78,9 +78,9 @@ def complete(known: Kind | Numbers) -> CompletionResult[Kind]:
     values, labels = as_unit_diagonal(to_numpy(known), "known", gaps=True)
     require_memory(30 * values.nbytes, f"Completing {len(values)} variables", "Complete unrelated groups separately.")
     try:
-        found = _complete(values, optimise=True)
+        found = find_completion(values, optimise=True)
     except NoCompletion as failure:
-        blamed = sorted(thin_out(failure.suspects, partial(_conflict, values), _MOST_TO_THIN).tolist())
+        blamed = sorted(thin_out(failure.suspects, partial(have_no_completion, values), MOST_TO_THIN).tolist())
         names = listing((index if labels is None else labels[index] for index in blamed), 40)
         raise InfeasibleError(
             f"No completion exists: the known entries among the variables {names} cannot hold together, "
@@ -101,7 +101,7 @@ def complete(known: Kind | Numbers) -> CompletionResult[Kind]:
     )
 
 
-def _complete(values: FloatArray, *, optimise: bool) -> Completion:
+def find_completion(values: FloatArray, *, optimise: bool) -> Completion:
     """Return the best completion, or without `optimise` the first one found."""
     sizes = np.abs(values)
     if (outside := sizes > 1 + eigenvalue_noise(2, 2)).any():
@@ -119,7 +119,7 @@ def _complete(values: FloatArray, *, optimise: bool) -> Completion:
     matrix, parts = np.zeros_like(values), []
     for members in groups:
         try:
-            parts.append(_complete(values[np.ix_(members, members)], optimise=optimise))
+            parts.append(find_completion(values[np.ix_(members, members)], optimise=optimise))
         except NoCompletion as failure:
             raise NoCompletion(members[failure.suspects]) from None
         matrix[np.ix_(members, members)] = parts[-1].matrix
@@ -154,16 +154,16 @@ def _complete_merged(values: FloatArray, optimise: bool) -> Completion | None:
     if (low > high).any():
         return None
     try:
-        found = _complete(np.where(low == high, low, np.nan), optimise=optimise)
+        found = find_completion(np.where(low == high, low, np.nan), optimise=optimise)
     except NoCompletion as failure:
         raise NoCompletion(twins.members(failure.suspects)) from None
     return replace(found, matrix=twins.spread(found.matrix), log_determinant=found.log_determinant - math.inf)
 
 
-def _conflict(values: FloatArray, members: IntArray) -> bool:
+def have_no_completion(values: FloatArray, members: IntArray) -> bool:
     """Whether these variables are proven to have no completion by themselves."""
     try:
-        _complete(values[np.ix_(members, members)], optimise=False)
+        find_completion(values[np.ix_(members, members)], optimise=False)
     except NoCompletion:
         return True
     return False

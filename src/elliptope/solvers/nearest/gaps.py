@@ -10,7 +10,7 @@ from elliptope.core.linalg.arrays import meets_floor, symmetric_part
 from elliptope.core.linalg.krylov import conjugate_gradients
 from elliptope.core.types import BoolArray, FloatArray
 from elliptope.solvers.chordal import NoCompletion
-from elliptope.solvers.completion.complete import _complete
+from elliptope.solvers.completion.complete import find_completion
 from elliptope.solvers.nearest.confidence import solve_weighted
 from elliptope.solvers.projection.constraints import Constraints
 from elliptope.solvers.projection.outcome import Attempt, Effort, Outcome
@@ -85,7 +85,7 @@ def _filled(matrix: FloatArray, gaps: BoolArray, floor: float) -> FloatArray | N
         known = np.where(gaps, np.nan, matrix / (1 - shift))
         np.fill_diagonal(known, 1)
         try:
-            found = _complete(known, optimise=True)
+            found = find_completion(known, optimise=True)
         except NoCompletion:
             return None
         filled = np.where(gaps, (1 - shift) * np.clip(found.matrix, -1, 1), matrix)

@@ -10,6 +10,7 @@ import numpy as np
 from elliptope.core.checks import as_flag
 from elliptope.core.conversions import from_covariance
 from elliptope.core.errors import ElliptopeError, InputError
+from elliptope.core.labels import with_labels
 from elliptope.core.stacks import pieces
 from elliptope.core.types import FloatArray, HostNumbers, Kind, MatrixLike, VectorLike
 from elliptope.graphs.adjacency import GraphLike, aligned_adjacency
@@ -157,7 +158,8 @@ def nearest(
     if (covariance := as_flag(covariance, "covariance")) and decimals is not None:
         raise InputError("decimals rounds correlations, not covariances. Leave it out, or repair the correlations.")
     gaps = has_gaps(given)
-    values = read_target(from_covariance(given) if covariance else given, stack=True, gaps=gaps)[0]
+    correlations = from_covariance(with_labels(given, labels)) if covariance else given
+    values = read_target(correlations, stack=True, gaps=gaps, labels=labels)[0]
     restore = partial(_as_covariance, np.asarray(given), values, as_given) if covariance else as_given
     dim, model = values.shape[-1], target if is_device_array(target) else None
     adjacency = None if graph is None else aligned_adjacency(to_numpy(graph), dim, labels)

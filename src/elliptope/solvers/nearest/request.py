@@ -110,10 +110,10 @@ def distance(matrix: FloatArray, target: FloatArray, weights: FloatArray | None 
 
 
 def read_target(
-    target: Any, name: str = "target", *, stack: bool = False, gaps: bool = False
+    target: Any, name: str = "target", *, stack: bool = False, gaps: bool = False, labels: Labels | None = None
 ) -> tuple[FloatArray, Labels | None]:
     """Return a symmetric copy with a unit diagonal, and its labels."""
-    values, labels = as_unit_diagonal(target, name, stack=stack, gaps=gaps)
+    values, labels = as_unit_diagonal(target, name, stack=stack, gaps=gaps, labels=labels)
     if values.size and max(np.fmax.reduce(values, axis=None), -np.fmin.reduce(values, axis=None)) > _LARGEST_ENTRY:
         index, entry = first_entry(np.abs(values) > _LARGEST_ENTRY, labels)
         raise InputError(f"{name} is {values[index]:g} at {entry}, which is too far from any correlation. Correct it.")
