@@ -119,8 +119,8 @@ class Bracketing(Sides):
 
     _EXACT_STEPS = 20
     """An easy problem is solved to `tol` by then."""
-    _NEAR, _NEARLY_VALID, _CHANGE = 0.6, 60, 4.0
-    """A gap in brackets and a mismatch in margins that are good enough to turn to the other, and the penalty's step."""
+    _NEAR, _CHANGE = 0.6, 4.0
+    """The share of the bracket at which the gap is good enough to turn to validity, and the penalty's step."""
     _MARGIN_SHARE = 0.6
     """Of the bracket. It is spent on a margin above the floor, so that an inexact iterate is valid."""
 
@@ -142,8 +142,9 @@ class Bracketing(Sides):
         # A margin costs its size times the multiplier's trace. Each change of it disturbs the iteration.
         margin = self._MARGIN_SHARE * self._width / max(float(xp.linalg.trace(dual)), self._width / _WIDEST_MARGIN)
         # A small penalty improves the bound and the value, and a large one makes the matrix valid.
-        gap, invalidity = abs(self._bound - value) / self._width, now.residual / margin
-        polish, explore = gap < self._NEAR and invalidity > 1, gap > 1 and invalidity < self._NEARLY_VALID
+        gap = abs(self._bound - value) / self._width
+        polish = gap < self._NEAR and now.residual > margin
+        explore = gap > 1 and meets_floor(xp, matrix, task.floor - margin)
         self.wanted_change = self._CHANGE if polish else 1 / self._CHANGE if explore else None
         if margin > task.tol and abs(task.cone.floor - task.floor - margin) > margin / 5:
             self.task = replace(task, cone=replace(task.cone, floor=task.floor + margin))
