@@ -34,6 +34,8 @@ from elliptope.solvers.scenarios.ball import Ball
 
 _TOL, _MEAN_TOL = 1e-9, 4e-9
 """A limit lies inside the true one by about its tolerance. That of the mean must leave `nearest` room to reach it."""
+_HUB_TOL = 1e-8
+"""With a variable in every clique, Clarabel's error can pass a narrower margin."""
 
 
 def _maximiser(constraints: Constraints, gain: FloatArray, tol: float = _TOL) -> FloatArray:
@@ -219,7 +221,7 @@ def variance_range(
     constraints, ball = _near(constraints, center, radius, width)
     gain = np.outer(values, values)
     low = _best_hedge(values) if constraints.is_plain() else _maximiser(constraints, -gain)
-    hub = solve(sparse, 0.0, Effort(_TOL)) if (sparse := with_a_hub(constraints, values)) else None
+    hub = solve(sparse, 0.0, Effort(_HUB_TOL)) if (sparse := with_a_hub(constraints, values)) else None
     high = hub.matrix[:-1, :-1].copy() if hub and hub.solved else _maximiser(constraints, gain)
     if ball is not None:
         low, high = ball.maximiser(-gain, low), ball.maximiser(gain, high)
