@@ -28,7 +28,7 @@ def test_a_report_holds_the_whole_run(cli):
     assert el.read_matrix("report.xlsx", sheet="Input").equals(before)
     assert el.read_matrix("report.xlsx", sheet="Result").equals(after)
     changes = sheet("Changes")
-    assert len(changes) == (before != after).sum(axis=None) // 2 > len(facts["changes"])
+    assert len(changes) == (before != after).to_numpy().sum() // 2 > len(facts["changes"])
     assert changes["after"].tolist() == [after.loc[row.first, row.second] for row in changes.itertuples()]
     np.testing.assert_array_equal(sheet("Eigenvalues")["Input"], np.linalg.eigvalsh(before)[::-1])
     np.testing.assert_array_equal(sheet("Eigenvalues")["Result"], np.linalg.eigvalsh(after)[::-1])

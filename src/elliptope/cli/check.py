@@ -70,7 +70,7 @@ def check(
         if len(conflict) > _LARGEST_SHOWN:
             lines.append(", ".join(map(str, conflict)))
         else:
-            block = matrix.loc[conflict, conflict].astype(object).fillna("?").to_numpy().tolist()
+            block = [["?" if r != r else r for r in row] for row in matrix.loc[conflict, conflict].to_numpy().tolist()]
             lines += columns([["", *conflict], *([label, *row] for label, row in zip(conflict, block, strict=True))])
         mend = "To mend them all" + " and fill the gaps" * bool(found.gaps)
         lines += [*numbering_note(matrix), "", f"Others may conflict too. {mend}, use: elliptope repair"]
