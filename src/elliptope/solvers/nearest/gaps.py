@@ -13,13 +13,12 @@ from elliptope.solvers.chordal import NoCompletion
 from elliptope.solvers.completion.complete import find_completion
 from elliptope.solvers.nearest.confidence import solve_weighted
 from elliptope.solvers.projection.constraints import Constraints
+from elliptope.solvers.projection.methods.splitting import GRADIENT_SLACK
 from elliptope.solvers.projection.outcome import Attempt, Effort, Outcome
 from elliptope.solvers.projection.plan import DEFAULT_FLOOR
 from elliptope.solvers.projection.problem import Problem
 from elliptope.solvers.projection.solve import solve
 
-_UNMOVED = 30
-"""Times the tolerance: the error that the solver allows in a gradient."""
 _PRESSED = 1e-5
 """A smaller eigenvalue of the multiplier may be the solver's error."""
 _PROBE_TOL, _PROBE_STEPS, _UNSEEN = 1e-10, 500, 1e-3
@@ -43,7 +42,7 @@ def solve_with_gaps(problem: Problem, gaps: BoolArray, floor: float | None, effo
     if floor is None:
         floor = DEFAULT_FLOOR if meets_floor(np, mended.matrix, DEFAULT_FLOOR) else 0.0
     # An entry outside the conflict has moved only by the solver's error, and should keep its digits.
-    restored = np.where(np.abs(mended.matrix - given) < _UNMOVED * effort.tol, given, mended.matrix)
+    restored = np.where(np.abs(mended.matrix - given) < GRADIENT_SLACK * effort.tol, given, mended.matrix)
     if mended.dual is not None and _are_forced(gaps, mended.dual):
         restored = np.where(gaps, mended.matrix, restored)
         return (

@@ -35,6 +35,10 @@ class Total:
         """How far rounding can move the sum."""
         return 1e-14 * self.entries
 
+    def admits(self, reached: float) -> bool:
+        """Whether this sum meets the constraint, to rounding."""
+        return self.low - self.noise <= reached <= self.high + self.noise
+
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
@@ -71,10 +75,7 @@ class Constraints:
     def admit(self, matrix: FloatArray) -> bool:
         """Whether a matrix lies within the bounds and meets the total."""
         total = self.total
-        if (
-            total is not None
-            and not total.low - total.noise <= np.vdot(total.counts, matrix) <= total.high + total.noise
-        ):
+        if total is not None and not total.admits(float(np.vdot(total.counts, matrix))):
             return False
         return bool(((self.low <= matrix) & (matrix <= self.high)).all())
 

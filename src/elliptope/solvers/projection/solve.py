@@ -125,7 +125,7 @@ def _entrywise_optimum(problem: Problem, floor: float) -> Outcome | None:
     """Return the target, moved into its bounds, if that is already valid."""
     constraints, total = problem.constraints, problem.constraints.total
     matrix = np.minimum(np.maximum(problem.target, constraints.low), constraints.high)
-    if total is not None and not total.low - total.noise <= np.vdot(total.counts, matrix) <= total.high + total.noise:
+    if total is not None and not total.admits(float(np.vdot(total.counts, matrix))):
         return None
     if constraints.dim > 2 * _CORNER and not meets_floor(np, matrix[:_CORNER, :_CORNER], floor):
         return None

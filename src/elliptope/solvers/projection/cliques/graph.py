@@ -42,7 +42,7 @@ class SparseGraph:
         total = read_total(self.dim, np.ones(self.edges), min_edge_mean, average)
         tol, budget = effort.tol, min(effort.max_iterations or CLIQUE_STEPS, CLIQUE_STEPS)
         wanted = target[self.parts.first, self.parts.second]
-        met = total is None or total.low - total.noise <= 2 * wanted.sum() <= total.high + total.noise
+        met = total is None or total.admits(2 * float(wanted.sum()))
         if met and self._meets_floor(wanted, floor):
             matrix = np.eye(self.dim)
             matrix[self.parts.first, self.parts.second] = matrix[self.parts.second, self.parts.first] = wanted

@@ -22,7 +22,7 @@ _EASY_STEPS = 10
 """Most problems end within these steps. Any other has many kinks close together, so that cheap steps do better."""
 _PATIENCE = 400
 """Iterations to wait for the mismatch to halve."""
-_GRADIENT_SLACK = 30
+GRADIENT_SLACK = 30
 """The gradient may be off by this many times `tol`. It decides only the last digits, and never validity."""
 _SLOW = 0.7
 """A step that keeps this share of the mismatch hints at infeasibility, which then pays for a search for a proof."""
@@ -66,7 +66,7 @@ def reconcile(sides: Sides) -> Outcome:
     for iteration in range(task.budget + 1):
         # The mismatch times the penalty is the error in the gradient, so a large penalty needs a smaller one.
         normal = norm(xp, now.projection.push)
-        gradient_goal = _GRADIENT_SLACK * tol + 1e-12 * normal * now.step.penalty
+        gradient_goal = GRADIENT_SLACK * tol + 1e-12 * normal * now.step.penalty
         goal = min(tol, gradient_goal / now.step.penalty)
         if now.residual <= goal and not rough:
             if outcome := sides.solution(now, now.residual * tol / goal, iteration):
